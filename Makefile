@@ -1,0 +1,30 @@
+# Each target builds the environment of environment.yml first, if it is not in the user's cache.
+RUN := python3 tools/environment.py
+
+.PHONY: demo test lint bench accuracy zip generated
+
+demo: ## Train on a simulated trial and map it, into demo/
+	$(RUN) python tools/demo.py demo
+
+test:
+	$(RUN) pytest $(TESTS)
+
+lint:
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) env -C .dev mypy --config-file ../pyproject.toml $(addprefix -p phytoscope.,analysis models processing_algorithms plugin)
+	$(RUN) lint-imports --no-cache
+	$(RUN) bandit --quiet --recursive __init__.py analysis models processing_algorithms plugin --skip B101
+
+bench: ## Time Phytoscope beside its peers
+	$(RUN) env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python -m speed $(CHECKS)
+
+accuracy: ## Measure the figures of docs/accuracy.md
+	$(RUN) python -m accuracy $(CHECKS)
+
+zip: ## Package the plugin, into dist/
+	$(RUN) python tools/make_zip.py dist
+
+generated: ## Write the workflows and the reference page again
+	$(RUN) python tools/make_workflows.py
+	$(RUN) python tools/make_reference.py

@@ -1,0 +1,70 @@
+"""Phytoscope: from drone imagery to disease by plot. These names are the Python API."""
+
+from typing import Any
+
+from .analysis.errors import PhytoscopeError
+from .processing_algorithms.detection import detect_plants, segment_plants, train_detector
+from .processing_algorithms.examples import simulate_field
+from .processing_algorithms.health import (
+    classify_plants,
+    plan_scouting,
+    train_classifier,
+    train_severity_model,
+)
+from .processing_algorithms.imagery import (
+    check_inputs,
+    clip_and_rotate,
+    stack_bands,
+    tile_orthomosaic,
+    vegetation_indices,
+)
+from .processing_algorithms.plants import (
+    evaluate_detections,
+    import_annotations,
+    number_plants,
+    plant_statistics,
+)
+from .processing_algorithms.plots import plot_grid, plot_severity, plot_summary
+from .processing_algorithms.trials import (
+    disease_hotspots,
+    disease_progress,
+    field_report,
+    trial_analysis,
+)
+from .processing_algorithms.workflows import map_disease
+
+__all__ = [
+    "PhytoscopeError",
+    "check_inputs",
+    "classify_plants",
+    "clip_and_rotate",
+    "detect_plants",
+    "disease_hotspots",
+    "disease_progress",
+    "evaluate_detections",
+    "field_report",
+    "import_annotations",
+    "map_disease",
+    "number_plants",
+    "plan_scouting",
+    "plant_statistics",
+    "plot_grid",
+    "plot_severity",
+    "plot_summary",
+    "segment_plants",
+    "simulate_field",
+    "stack_bands",
+    "tile_orthomosaic",
+    "train_classifier",
+    "train_detector",
+    "train_severity_model",
+    "trial_analysis",
+    "vegetation_indices",
+]
+
+
+def classFactory(_iface: Any) -> Any:
+    """QGIS's entry point."""
+    from .plugin.provider import Plugin
+
+    return Plugin()

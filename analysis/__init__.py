@@ -1,0 +1,1 @@
+"""What is computed: imagery, plants, plots, tables and reports."""

@@ -1,0 +1,1 @@
+"""Reading, writing and transforming rasters. Nothing else opens one."""

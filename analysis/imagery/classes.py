@@ -1,0 +1,35 @@
+"""Rasters whose values are classes."""
+
+import re
+from pathlib import Path
+
+from ..errors import PhytoscopeError, listed
+from ..tables.columns import as_key
+from .opening import read_header
+from .reader import Band, File, Imagery, opened
+
+
+def open_classes(path: Path) -> tuple[Imagery, dict[str, float]]:
+    """The raster, and the value of each class that its CLASS_n tags name."""
+    header = read_header(path)
+    if len(header.colours) != 1:
+        raise PhytoscopeError(
+            f"{path.name} has {len(header.colours)} bands, but a raster of classes has one. Choose "
+            "another."
+        )
+    with opened(path) as dataset:
+        tags = dataset.tags(1)
+    names = {name: float(key[6:]) for key, name in tags.items() if re.fullmatch(r"CLASS_\d+", key)}
+    return header.imagery((Band("class", None, path, 1),), (File(path, (1,), None, True),)), names
+
+
+def class_values(asked: str, names: dict[str, float], parameter: str) -> list[float]:
+    """The pixel values meant by a list of class names or numbers."""
+    known = {as_key(name): value for name, value in names.items()}
+    words = [as_key(word) for word in re.split("[,;]", asked) if word.strip()]
+    if not words or not all(word in known or word.isdigit() for word in words):
+        raise PhytoscopeError(
+            f"{parameter} must list pixel values, or names of the raster's classes "
+            f"({listed(names)})."
+        )
+    return list(dict.fromkeys(known[word] if word in known else float(word) for word in words))

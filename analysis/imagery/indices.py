@@ -1,0 +1,161 @@
+"""Vegetation indices: each formula once, with the bands that it needs."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import PhytoscopeError, listed
+from ..progress import log
+from .reader import Imagery, Pixels
+
+
+@dataclass(frozen=True)
+class Index:
+    """A formula whose arguments name the bands, or the other indices, that it is made from."""
+
+    formula: Callable[..., Any]
+    source: str
+    needs_scale: bool = False
+
+    @cached_property
+    def arguments(self) -> list[str]:
+        return list(inspect.signature(self.formula).parameters)
+
+
+STUDY_INDICES = {
+    "sr": Index(lambda nir, red: nir / red, "Jordan 1969"),
+    "ndvi": Index(lambda nir, red: (nir - red) / (nir + red), "Rouse and others 1974"),
+    "dvi": Index(lambda nir, red: nir - red, "Tucker 1979", True),
+    "tvi": Index(lambda ndvi: np.sqrt(ndvi + 0.5), "Rouse and others 1974"),
+    "evi": Index(
+        lambda nir, red, blue: 2.5 * (nir - red) / (nir + 6 * red - 7.5 * blue + 1),
+        "Huete and others 1997",
+        True,
+    ),
+    "savi": Index(lambda nir, red: 1.5 * (nir - red) / (nir + red + 0.5), "Huete 1988", True),
+    "osavi": Index(
+        lambda nir, red: (nir - red) / (nir + red + 0.16), "Rondeaux and others 1996", True
+    ),
+    "osavi2": Index(lambda osavi: 1.16 * osavi, "Haboudane and others 2002", True),
+    "mtvi": Index(
+        lambda nir, red, green: 1.2 * (1.2 * (nir - green) - 2.5 * (red - green)),
+        "Haboudane and others 2004",
+        True,
+    ),
+    "cigreen": Index(lambda nir, green: nir / green - 1, "Gitelson and others 2003"),
+    "gndvi": Index(lambda nir, green: (nir - green) / (nir + green), "Gitelson and others 1996"),
+    "ri": Index(lambda red, green: (red - green) / (red + green), "Escadafal and Huete 1991"),
+    "cirededge": Index(lambda nir, rededge: nir / rededge - 1, "Gitelson and others 2003"),
+    "ndre": Index(
+        lambda nir, rededge: (nir - rededge) / (nir + rededge), "Gitelson and Merzlyak 1994"
+    ),
+    "tcari": Index(
+        lambda rededge, red, green: 3 * ((rededge - red) - 0.2 * (rededge - green) * rededge / red),
+        "Haboudane and others 2002",
+        True,
+    ),
+    "tcari_osavi": Index(lambda tcari, osavi2: tcari / osavi2, "Haboudane and others 2002", True),
+}
+VISIBLE_INDICES = {
+    "rcc": Index(lambda red, green, blue: red / (red + green + blue), "Gillespie and others 1987"),
+    "gcc": Index(
+        lambda red, green, blue: green / (red + green + blue), "Gillespie and others 1987"
+    ),
+    "bcc": Index(lambda red, green, blue: blue / (red + green + blue), "Gillespie and others 1987"),
+    "exg": Index(lambda rcc, gcc, bcc: 2 * gcc - rcc - bcc, "Woebbecke and others 1995"),
+    "exr": Index(lambda rcc, gcc: 1.3 * rcc - gcc, "Meyer and others 1999"),
+    "exgr": Index(lambda exg, exr: exg - exr, "Meyer and Neto 2008"),
+    "vari": Index(
+        lambda red, green, blue: (green - red) / (green + red - blue), "Gitelson and others 2002"
+    ),
+    "gli": Index(
+        lambda red, green, blue: (2 * green - red - blue) / (2 * green + red + blue),
+        "Louhaichi and others 2001",
+    ),
+    "ngrdi": Index(lambda red, green: (green - red) / (green + red), "Tucker 1979"),
+    "mgrvi": Index(
+        lambda red, green: (green**2 - red**2) / (green**2 + red**2), "Bendig and others 2015"
+    ),
+    "rgbvi": Index(
+        lambda red, green, blue: (green**2 - blue * red) / (green**2 + blue * red),
+        "Bendig and others 2015",
+    ),
+    "tgi": Index(
+        lambda red, green, blue: -0.5 * (190 * (red - green) - 120 * (red - blue)),
+        "Hunt and others 2013",
+        True,
+    ),
+}
+INDICES = STUDY_INDICES | VISIBLE_INDICES
+# The first of these that a camera can give tells canopy from soil, above this value.
+CANOPY_THRESHOLDS = {"ndvi": 0.4, "exg": 0.08, "ngrdi": 0.0}
+
+
+class Planes(dict[str, Pixels]):
+    """Bands by name, which computes and keeps any index that is asked of it.
+
+    Where an index is undefined, it is NaN or infinite.
+    """
+
+    @classmethod
+    def of(cls, image: Imagery, values: Pixels) -> "Planes":
+        return cls(zip(image.band_names, values, strict=True))
+
+    def __missing__(self, name: str) -> Pixels:
+        index = INDICES[name]
+        with np.errstate(all="ignore"):
+            self[name] = index.formula(*(self[argument] for argument in index.arguments))
+        return self[name]
+
+
+def bands_needed(names: Sequence[str]) -> list[str]:
+    """The bands behind these indices; a band's name stands for itself."""
+    nested = (bands_needed(INDICES[n].arguments) if n in INDICES else [n] for n in names)
+    return list(dict.fromkeys(band for bands in nested for band in bands))
+
+
+def _possible(image: Imagery, candidates: Mapping[str, object]) -> list[str]:
+    return [name for name in candidates if set(bands_needed([name])) <= set(image.band_names)]
+
+
+def canopy_index(image: Imagery) -> str | None:
+    return next(iter(_possible(image, CANOPY_THRESHOLDS)), None)
+
+
+def choose_indices(image: Imagery, asked: str) -> list[str]:
+    """The indices named in `asked`, checked; if it is empty, those that the camera can give."""
+    names = list(dict.fromkeys(re.findall(r"[^\s,;]+", asked.lower().replace("/", "_"))))
+    if not names:
+        return _default_indices(image)
+    for name in names:
+        if name not in INDICES:
+            raise PhytoscopeError(f"There is no index '{name}'. Choose from {listed(INDICES, 99)}.")
+        image.select(bands_needed([name]), f"The index {name}")
+        if INDICES[name].needs_scale and image.units == "counts":
+            raise PhytoscopeError(
+                f"The index {name} needs reflectance, but the scale of {image.name} is unknown. "
+                "Set SCALE to the stored value that means 100%, such as 32768 or 10000."
+            )
+    return names
+
+
+def _default_indices(image: Imagery) -> list[str]:
+    names = _possible(image, STUDY_INDICES if "nir" in image.band_names else INDICES)
+    if image.units == "counts" and (unsafe := [n for n in names if INDICES[n].needs_scale]):
+        log.warning(
+            f"The scale of {image.name} is unknown, so these are left out: {listed(unsafe)}. To "
+            "get "
+            "them, set SCALE to the stored value that means 100%."
+        )
+        names = [name for name in names if name not in unsafe]
+    if not names:
+        raise PhytoscopeError(
+            f"No index can be made from the bands of {image.name} ({listed(image.band_names)}). "
+            "Give all of the camera's bands."
+        )
+    return names

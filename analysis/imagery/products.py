@@ -1,0 +1,117 @@
+"""Rasters made from imagery: its bands stacked, its indices, or itself clipped and rotated."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from rasterio.features import rasterize
+from rasterio.transform import Affine
+from rasterio.windows import Window
+
+from ..blocks import map_blocks
+from .indices import Planes, bands_needed
+from .reader import Imagery, Pixels, bounds_of, covering, grown, overlap
+from .writer import created, output_windows, write_like
+
+
+def write_stack(image: Imagery, path: Path) -> None:
+    windows = output_windows(image.whole, image.striped)
+    blocks = map_blocks(image.read_stored, windows)
+    write_like(path, image, image.whole, image.transform, zip(windows, blocks, strict=True))
+
+
+@dataclass(frozen=True)
+class _Indexing:
+    image: Imagery
+    names: list[str]
+
+    def __call__(self, window: Window) -> Pixels:
+        values = self.image.read(window)
+        result = np.empty((len(self.names), *values.shape[1:]), np.float32)
+        step = max(1, 2**16 // window.width)  # rows whose temporaries stay in the cache
+        for top in range(0, window.height, step):
+            planes, out = (
+                Planes.of(self.image, values[:, top : top + step]),
+                result[:, top : top + step],
+            )
+            for plane, name in zip(out, self.names, strict=True):
+                plane[:] = planes[name]
+            np.copyto(out, np.float32(np.nan), where=np.isinf(out))
+        return result
+
+
+def write_indices(image: Imagery, names: list[str], path: Path) -> None:
+    indexing = _Indexing(image.keeping(bands_needed(names)), names)
+    windows = output_windows(image.whole, image.striped)
+    with created(path, names, image.whole, image.transform, image.crs) as dataset:
+        blocks = map_blocks(indexing, windows, most_at_once=2 if image.striped else 6)
+        for values, window in zip(blocks, windows, strict=True):
+            dataset.write(values, window=window)
+
+
+def inside(shape: Any, window: Window) -> Any:
+    """Which of a window's pixels have their centre in a shape given in pixel coordinates."""
+    left, top, width, height = window.flatten()
+    burned = np.zeros((height, width), np.uint8)
+    near = shapely.clip_by_rect(shape, left - 1, top - 1, left + width + 1, top + height + 1)
+    if not near.is_empty:
+        rasterize([near], out=burned, transform=Affine.translation(left, top))
+    return burned.view(bool)
+
+
+def warp_plan(to_source: Affine, window: Window, limit: Window) -> tuple[Window, Any]:
+    """The part of the source, within `limit`, that fills `window`; and OpenCV's matrix for it."""
+    left, top, right, bottom = bounds_of(window)
+    x, y = to_source * (np.array([left, right] * 2), np.array([top, top, bottom, bottom]))
+    source = overlap(grown(covering((x.min(), y.min(), x.max(), y.max())), 2), limit)
+    assert source is not None
+    # OpenCV puts a pixel's centre, not its corner, on whole numbers.
+    move = (
+        Affine.translation(-left - 0.5, -top - 0.5)
+        * ~to_source
+        * Affine.translation(source.col_off + 0.5, source.row_off + 0.5)
+    )
+    return source, np.reshape(move[:6], (2, 3))
+
+
+@dataclass(frozen=True)
+class _Rotating:
+    image: Imagery
+    to_source: Affine
+    boundary: Any  # in the output's pixels
+
+    def __call__(self, window: Window) -> Pixels:
+        import cv2
+
+        shape = window.width, window.height
+        kept = inside(self.boundary, window)
+        if not kept.any():
+            return np.full((len(self.image.bands), *kept.shape), np.nan, np.float32)
+        source, matrix = warp_plan(self.to_source, window, grown(self.image.whole, 2))
+        values = self.image.read_stored(source)
+        smooth, nearest = (
+            np.stack([cv2.warpAffine(plane, matrix, shape, flags=method) for plane in values])
+            for method in (cv2.INTER_LINEAR, cv2.INTER_NEAREST)
+        )
+        # Beside nodata there is nothing to interpolate with.
+        return np.where(kept, np.where(np.isnan(smooth), nearest, smooth), np.float32(np.nan))
+
+
+def write_rotated(image: Imagery, boundary: Any, angle: float, path: Path) -> None:
+    """The part inside `boundary`, on square pixels whose rows run at `angle` from east."""
+    from ..plants.geometry import transformed
+
+    size = math.sqrt(math.prod(image.pixel_size))
+    turned = ~image.ground * Affine.rotation(angle) * Affine.scale(size, -size)
+    turned = Affine.translation(image.transform.c, image.transform.f) * turned
+    reach = covering(np.round(transformed(boundary, ~turned).bounds, 4))
+    transform = turned * Affine.translation(reach.col_off, reach.row_off)
+    area = Window(0, 0, reach.width, reach.height)
+    windows = output_windows(area)
+    rotating = _Rotating(image, ~image.transform * transform, transformed(boundary, ~transform))
+    write_like(
+        path, image, area, transform, zip(windows, map_blocks(rotating, windows), strict=True)
+    )

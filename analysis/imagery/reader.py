@@ -1,0 +1,264 @@
+"""The imagery reader: windows of float values, with NaN where there are no data."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.enums import MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.transform import Affine
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
+
+from ..errors import PhytoscopeError, listed
+
+Pixels = NDArray[np.float32]
+Units = Literal["reflectance", "colour", "counts"]
+UNIT_NAMES = {
+    "reflectance": "reflectance",
+    "colour": "0-255 camera colours",
+    "counts": "counts of unknown scale",
+}
+BLOCK_PIXELS = 2**20
+# Below anything real, so it also catches -10000 and -3.4e38 where the file declares no nodata.
+_LOWEST_REAL_VALUE = -5000
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """Open a raster, turning GDAL's failures into advice."""
+    try:
+        # Every window is read once, so a larger cache would only take memory.
+        with rasterio.Env(GDAL_CACHEMAX=64 * 2**20), rasterio.open(path) as dataset:
+            yield dataset
+    except RasterioError as error:
+        raise PhytoscopeError(
+            f"{path.name} cannot be read as a raster ({error.__cause__ or error}). If it was cut "
+            "short while being copied, copy or export it again."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Band:
+    """Where a band is stored, and how its stored numbers become values."""
+
+    name: str
+    wavelength: float | None
+    path: Path
+    index: int
+    gain: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class File:
+    """What decides validity in one file: all its data bands, and its alpha band if it has one."""
+
+    path: Path
+    indexes: tuple[int, ...]
+    alpha: int | None
+    on_grid: bool
+
+
+@dataclass(frozen=True)
+class Imagery:
+    """One image, in one file or in a file per band. It holds no handle, so it can be pickled.
+
+    Without georeferencing, `transform` gives x as the column and y as minus the row.
+    """
+
+    name: str
+    bands: tuple[Band, ...]
+    files: tuple[File, ...]
+    height: int
+    width: int
+    transform: Affine
+    crs: Any
+    dtype: str
+    nodata: float | None
+    block_shape: tuple[int, int]
+    units: Units = "counts"
+
+    @property
+    def band_names(self) -> list[str]:
+        return [band.name for band in self.bands]
+
+    @property
+    def whole(self) -> Window:
+        return Window(0, 0, self.width, self.height)
+
+    @property
+    def striped(self) -> bool:
+        """Whether reading any pixel costs a whole row, so that windows should be wide."""
+        return self.block_shape[1] >= self.width
+
+    @cached_property
+    def ground(self) -> Affine:
+        """The linear map from CRS units to metres at the image's centre."""
+        from ..ground import metres_per_unit
+
+        centre = self.transform * (self.width / 2, self.height / 2)
+        return Affine.scale(*metres_per_unit(self.crs, *centre))
+
+    @property
+    def pixel_size(self) -> tuple[float, float]:
+        """A pixel's width and height in metres (in map units if there is no CRS)."""
+        step = self.ground * self.transform
+        return math.hypot(step.a, step.d), math.hypot(step.b, step.e)
+
+    def select(self, names: Sequence[str], needed_by: str) -> "Imagery":
+        """The same image with only these bands, in this order."""
+        by_name = {band.name: band for band in self.bands}
+        if missing := [name for name in names if name not in by_name]:
+            raise PhytoscopeError(
+                f"{needed_by} needs the {listed(missing)} band, but {self.name} has only "
+                f"{listed(by_name)}. Use imagery with that band, or check BANDS."
+            )
+        return replace(self, bands=tuple(by_name[name] for name in names))
+
+    def keeping(self, names: Sequence[str], needed_by: str = "This") -> "Imagery":
+        """As `select`, but in the file's order, which saves a copy of every window."""
+        self.select(names, needed_by)
+        return replace(self, bands=tuple(band for band in self.bands if band.name in names))
+
+    def window_shape(self, pixels: int = BLOCK_PIXELS) -> tuple[int, int]:
+        """A window of about this many pixels that follows the file's own blocks."""
+        block_height, block_width = self.block_shape
+        width = self.width
+        if not self.striped:
+            width = min(width, max(1, math.isqrt(pixels) // block_width) * block_width)
+        height = max(1, pixels // width)
+        return height - height % block_height or height, width
+
+    def windows(self, pixels: int = BLOCK_PIXELS) -> list[Window]:
+        return grid(self.whole, *self.window_shape(pixels))
+
+    def read(self, window: Window) -> Pixels:
+        """Values as (bands, rows, columns). The window may reach past the image."""
+        values = self.read_stored(window)
+        for plane, band in zip(values, self.bands, strict=True):
+            if band.gain != 1:
+                plane *= np.float32(band.gain)
+            if band.offset:
+                plane += np.float32(band.offset)
+        return values
+
+    def read_stored(self, window: Window) -> Pixels:
+        """As `read`, but in the file's own numbers."""
+        inside = overlap(window, self.whole)
+        if inside == window:
+            return self._read_inside(window)
+        values = np.full((len(self.bands), window.height, window.width), np.nan, np.float32)
+        if inside is not None:
+            values[:, *slices_within(inside, window)] = self._read_inside(inside)
+        return values
+
+    def sample(self) -> Pixels:
+        """Some valid pixels from across the image, as (bands, pixels), always the same ones."""
+        windows = self.windows(2**15)
+        found: list[Pixels] = []
+        for number in np.random.default_rng(0).permutation(len(windows)):
+            values = self.read(windows[number]).reshape(len(self.bands), -1)[:, ::7]
+            if (valid := ~np.isnan(values[0])).any():
+                found.append(values[:, valid])
+            if len(found) == 8:
+                break
+        if not found:
+            raise PhytoscopeError(f"{self.name} holds only nodata. Export the mosaic again.")
+        return np.concatenate(found, axis=1)
+
+    def _read_inside(self, window: Window) -> Pixels:
+        parts = [self._read_file(file, window) for file in self.files]
+        stored = [(file.path, index) for file in self.files for index in file.indexes]
+        values = parts[0][0] if len(parts) == 1 else np.concatenate([part for part, _ in parts])
+        order = [stored.index((band.path, band.index)) for band in self.bands]
+        if order != list(range(len(stored))):
+            values = values[order]
+        for _, invalid in parts:
+            if invalid is not None:
+                np.copyto(values, np.float32(np.nan), where=invalid)
+        return values
+
+    def _read_file(self, file: File, window: Window) -> tuple[Pixels, NDArray[np.bool_] | None]:
+        with ExitStack() as stack:
+            dataset = stack.enter_context(opened(file.path))
+            has_mask_band = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+            nodata = dataset.nodata
+            if not file.on_grid:
+                grid = {"transform": self.transform, "width": self.width, "height": self.height}
+                dataset = stack.enter_context(
+                    WarpedVRT(dataset, crs=self.crs, dtype="float32", nodata=np.nan, **grid)
+                )
+            values = dataset.read(list(file.indexes), window=window, out_dtype="float32")
+            masks = [_nodata_mask(values, nodata)]
+            if file.alpha:
+                masks.append(dataset.read(file.alpha, window=window) == 0)
+            elif has_mask_band:
+                masks.append(dataset.read_masks(1, window=window) == 0)
+        found = [mask for mask in masks if mask is not None]
+        return values, np.logical_or.reduce(found) if found else None
+
+
+def _nodata_mask(values: Pixels, nodata: float | None) -> NDArray[np.bool_] | None:
+    """Which pixels hold no data, or None if all hold some."""
+    lowest, highest = values.min(), values.max()
+    if lowest > 0 and highest < np.inf and not (nodata and lowest <= nodata <= highest):
+        return None
+    darkest, brightest = values.min(axis=0), values.max(axis=0)
+    invalid = ~(darkest > _LOWEST_REAL_VALUE) | (brightest == np.inf)
+    if nodata in (0, 255):
+        # A leaf in deep shade or in glare reaches these values in one band, but not in all.
+        invalid |= (darkest == nodata) & (brightest == nodata)
+    elif nodata is not None and nodata > _LOWEST_REAL_VALUE:
+        invalid |= (values == nodata).any(axis=0)
+    if len(values) >= 3:
+        invalid |= (darkest == 0) & (brightest == 0)  # the undeclared black border of a mosaic
+    return np.asarray(invalid)
+
+
+def grid(area: Window, height: int, width: int) -> list[Window]:
+    """Windows that cover `area` row by row, cut short at its far edges."""
+    bottom, right = area.row_off + area.height, area.col_off + area.width
+    return [
+        Window(left, top, min(width, right - left), min(height, bottom - top))
+        for top in range(area.row_off, bottom, height)
+        for left in range(area.col_off, right, width)
+    ]
+
+
+def overlap(first: Window, second: Window) -> Window | None:
+    left, top = max(first.col_off, second.col_off), max(first.row_off, second.row_off)
+    right = min(first.col_off + first.width, second.col_off + second.width)
+    bottom = min(first.row_off + first.height, second.row_off + second.height)
+    return Window(left, top, right - left, bottom - top) if right > left and bottom > top else None
+
+
+def grown(window: Window, margin: int) -> Window:
+    left, top, width, height = window.flatten()
+    return Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
+
+
+def covering(bounds: Sequence[float]) -> Window:
+    """The smallest window that holds (left, top, right, bottom) in pixels."""
+    left, top = math.floor(bounds[0]), math.floor(bounds[1])
+    return Window(left, top, math.ceil(bounds[2]) - left, math.ceil(bounds[3]) - top)
+
+
+def bounds_of(window: Window) -> tuple[int, int, int, int]:
+    left, top, width, height = window.flatten()
+    return left, top, left + width, top + height
+
+
+def slices_within(inner: Window, outer: Window) -> tuple[slice, slice]:
+    top, left = inner.row_off - outer.row_off, inner.col_off - outer.col_off
+    return slice(top, top + inner.height), slice(left, left + inner.width)

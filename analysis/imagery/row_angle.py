@@ -1,0 +1,65 @@
+"""The direction of crop rows, from the image's power spectrum."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+from rasterio.windows import Window
+from scipy import fft, ndimage
+
+from ..errors import PhytoscopeError
+from ..plants.geometry import transformed
+from .indices import Planes, canopy_index
+from .products import inside
+from .reader import Imagery, bounds_of, covering, grid
+from .resampled import Resampled
+
+_PATCH, _MOST_PATCHES = 768, 12
+_ANGLES = np.arange(0, 180, 0.1)
+
+
+def find_row_angle(image: Imagery, boundary: Any) -> float:
+    """Degrees anticlockwise from east, from -90 to 90."""
+    # Large fields are looked at more coarsely, so that a patch spans several rows of trees too.
+    side = math.sqrt(transformed(boundary, ~image.transform).area)
+    view = Resampled.at(image, max(image.pixel_size) * float(np.clip(side // _PATCH, 1, 3)))
+    field = transformed(boundary, ~view.transform)
+    patches = grid(covering(field.bounds), _PATCH, _PATCH)
+    cover = [shapely.clip_by_rect(field, *bounds_of(patch)).area for patch in patches]
+    order = np.random.default_rng(0).permutation(len(patches))
+    power, used = np.zeros((2 * _PATCH, 2 * _PATCH)), 0
+    for number in sorted(order, key=lambda n: -round(cover[n] / _PATCH**2, 1)):
+        if cover[number] and (pattern := _pattern(view, patches[number], field)) is not None:
+            power += np.abs(fft.fftshift(fft.fft2(pattern, power.shape))) ** 2
+            if (used := used + 1) == _MOST_PATCHES:
+                break
+    radii, turn = np.arange(8, _PATCH / 2), np.radians(_ANGLES)[:, None]
+    rays = ndimage.map_coordinates(
+        power, [_PATCH + radii * np.sin(turn), _PATCH + radii * np.cos(turn)], order=1
+    )
+    strength = (rays * radii).sum(axis=1)  # the variance of the pattern in each direction
+    if not strength.max() > 3 * np.median(strength):
+        raise PhytoscopeError(
+            f"No rows stand out in {image.name}. Measure their direction, and set ANGLE."
+        )
+    across = math.radians(_ANGLES[strength.argmax()])
+    step = image.ground * view.transform
+    x, y = -math.sin(across), math.cos(across)
+    angle = math.degrees(math.atan2(step.d * x + step.e * y, step.a * x + step.b * y))
+    return round((angle + 90) % 180 - 90, 2)
+
+
+def _pattern(view: Resampled, patch: Window, field: Any) -> Any:
+    """Greenness less its broad trends, fading out at the edges so that they look like no row."""
+    planes = Planes.of(view.source, view.read(patch))
+    green = planes[canopy_index(view.source) or view.source.band_names[0]]
+    known = np.isfinite(green) & inside(field, patch)
+    if known.sum() < 256:
+        return None
+    green = np.where(known, green.clip(*np.percentile(green[known], [1, 99])), 0).astype(np.float32)
+    box = (_PATCH // 6,) * 2
+    trend = cv2.blur(green, box) / np.maximum(cv2.blur(known.astype(np.float32), box), 1e-6)
+    depth = ndimage.distance_transform_edt(np.pad(known, 1))[1:-1, 1:-1]
+    return (green - trend) * np.minimum(depth / 24, 1)

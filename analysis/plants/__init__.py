@@ -1,0 +1,1 @@
+"""Plants as geometry: annotations, matching and statistics."""

@@ -1,0 +1,95 @@
+"""Reading COCO, Pascal VOC, CSV and GeoJSON annotations. Each gives shapes with an `image`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from defusedxml import ElementTree
+
+from ..errors import PhytoscopeError, listed
+from ..tables import text
+from ..tables.columns import find_column
+from ..tables.reading import read_layer
+
+SUFFIXES = {".json", ".geojson", ".xml", *text.SUFFIXES}
+_CORNERS = ["xmin", "ymin", "xmax", "ymax"]
+
+
+def read_annotations(file: Path) -> gpd.GeoDataFrame:
+    """Shapes in their image's pixels (no CRS), or in a CRS if the file is GeoJSON."""
+    suffix = file.suffix.lower()
+    try:
+        if suffix in text.SUFFIXES:
+            return _from_table(text.read_table(file), file)
+        if suffix == ".xml":
+            return _from_voc(file)
+        content = json.loads(file.read_bytes())
+        if content.get("type") == "FeatureCollection":
+            layer = read_layer(file, file.name)
+            return layer if "image" in layer else layer.assign(image=file.stem)
+        return from_coco(content)
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, SyntaxError) as error:
+        raise PhytoscopeError(
+            f"{file.name} is not COCO, Pascal VOC, GeoJSON or a table of boxes "
+            f"({type(error).__name__}: {error}). Export the annotations again in one of these."
+        ) from error
+
+
+def from_coco(content: dict[str, Any]) -> gpd.GeoDataFrame:
+    images = {image["id"]: image["file_name"] for image in content["images"]}
+    labels = {category["id"]: category["name"] for category in content.get("categories", [])}
+    plants = [plant for plant in content["annotations"] if not plant.get("iscrowd")]
+    columns = {
+        "image": [images[plant["image_id"]] for plant in plants],
+        "label": [labels.get(plant.get("category_id")) for plant in plants],
+    }
+    return gpd.GeoDataFrame(columns, geometry=[_coco_shape(plant) for plant in plants])
+
+
+def _coco_shape(plant: dict[str, Any]) -> Any:
+    rings = plant.get("segmentation")
+    if isinstance(rings, list) and (rings := [ring for ring in rings if len(ring) >= 6]):
+        parts = [shapely.Polygon(np.reshape(ring, (-1, 2))) for ring in rings]
+        return shapely.union_all(
+            shapely.make_valid(parts, method="structure", keep_collapsed=False)
+        )
+    left, top, width, height = map(float, plant["bbox"])
+    return shapely.box(left, top, left + width, top + height)
+
+
+def _from_voc(file: Path) -> gpd.GeoDataFrame:
+    root = ElementTree.parse(file).getroot()
+    if root.tag != "annotation":
+        raise ValueError(f"its root is <{root.tag}>")
+    plants = root.findall("object")
+    boxes = [
+        shapely.box(*(float(p.findtext(f"bndbox/{corner}")) for corner in _CORNERS)) for p in plants
+    ]
+    labels = [plant.findtext("name") for plant in plants]
+    return gpd.GeoDataFrame({"label": labels}, geometry=boxes).assign(
+        image=root.findtext("filename") or file.stem
+    )
+
+
+def _from_table(table: pd.DataFrame, file: Path) -> gpd.GeoDataFrame:
+    image = find_column(table, "image", "image_path", "filename", "file", "image_name")
+    corners, point = ([find_column(table, name) for name in names] for names in (_CORNERS, "xy"))
+    place = corners if all(corners) else point
+    if not (image and all(place)):
+        raise PhytoscopeError(
+            f"{file.name} needs the columns image (or filename) and xmin, ymin, xmax, ymax (or x "
+            f"and y), in pixels. It has {listed(table.columns)}."
+        )
+    numbers = table[place].apply(pd.to_numeric, errors="coerce").astype(float)
+    if len(bad := table.index[~np.isfinite(numbers).all(axis=1) | table[image].isna()]):
+        raise PhytoscopeError(
+            f"{file.name}, row {listed(bad)}: the image or a coordinate is missing or not a number."
+        )
+    shapes = (shapely.box if place is corners else shapely.points)(*numbers.to_numpy().T)
+    return gpd.GeoDataFrame(
+        table.drop(columns=place).rename(columns={image: "image"}), geometry=shapes
+    )

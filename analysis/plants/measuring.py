@@ -1,0 +1,139 @@
+"""A layer of plants with their statistics and recipe added."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .. import progress
+from ..blocks import map_blocks
+from ..errors import PhytoscopeError
+from ..imagery.indices import CANOPY_THRESHOLDS, bands_needed, canopy_index, choose_indices
+from ..imagery.reader import BLOCK_PIXELS, Imagery
+from ..progress import log
+from ..tables.columns import with_columns
+from . import recipe
+from .geometry import are_rectangles, rows_by_image, transformed
+from .pixels import Group, group_by_window
+from .recipe import Recipe
+from .statistics import Measuring
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to measure: statistics of `names`, texture of `textured`, within `mask`."""
+
+    names: list[str]
+    textured: list[str]
+    mask: str = "none"
+
+    @classmethod
+    def chosen(
+        cls,
+        image: Imagery,
+        indices: str,
+        raw_bands: bool,
+        texture: bool,
+        mask_soil: bool,
+        threshold: float | None,
+    ) -> "Plan":
+        names = choose_indices(image, indices) + (image.band_names if raw_bands else [])
+        # Greenness shows lesions, and the brightest band shows the leaves' shape.
+        brightest = next((n for n in ("nir", "green") if n in image.band_names), None)
+        textured = [name for name in (canopy_index(image), brightest) if name and texture]
+        mask = "{}>{:g}".format(*required_canopy_rule(image, threshold)) if mask_soil else "none"
+        return cls(names, textured, mask)
+
+    @property
+    def bands(self) -> list[str]:
+        return bands_needed([*self.names, *self.textured])
+
+    @classmethod
+    def replaying(cls, features: list[str], trained_on: Recipe) -> "Plan":
+        """The plan that gives a model's features."""
+        split = [feature.rpartition("_") for feature in features]
+        names, textured = (
+            list(dict.fromkeys(name for name, _, kind in split if kind in kinds))
+            for kinds in (recipe.STATISTICS, recipe.TEXTURES)
+        )
+        return cls(names or textured, textured, trained_on.mask)
+
+
+def canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float] | None:
+    index = canopy_index(image)
+    if index is None:
+        return None
+    return index, CANOPY_THRESHOLDS[index] if threshold is None else threshold
+
+
+def required_canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float]:
+    if rule := canopy_rule(image, threshold):
+        return rule
+    raise PhytoscopeError(
+        f"Telling canopy from soil needs red with NIR or green, which {image.name} lacks. Give all "
+        "of the camera's bands, and check BANDS."
+    )
+
+
+def recipe_for(image: Imagery, plants: gpd.GeoDataFrame, mask: str) -> Recipe:
+    boxes = are_rectangles(plants.geometry.explode().dropna().to_numpy())
+    return Recipe(image.units, mask, "box" if 2 * boxes.sum() >= len(boxes) else "traced")
+
+
+def plant_groups(images: list[Imagery], plants: gpd.GeoDataFrame, parameter: str) -> list[Group]:
+    return [
+        group
+        for image, (rows, shapes) in zip(
+            images, rows_by_image(plants, images, parameter), strict=True
+        )
+        for group in group_by_window(
+            image, rows, transformed(shapes, ~image.transform), BLOCK_PIXELS
+        )
+    ]
+
+
+def measure_plants(
+    images: list[Imagery], plants: gpd.GeoDataFrame, plan: Plan, threshold: float | None = None
+) -> gpd.GeoDataFrame:
+    """Every row is kept; one without valid pixels has empty statistics."""
+    canopy = canopy_rule(images[0], threshold)
+    if plan.mask != "none":
+        index, _, value = plan.mask.partition(">")
+        canopy = index, float(value)
+    needed = plan.bands + bands_needed([canopy[0]] if canopy else [])
+    images = [image.keeping(needed, "The model") for image in images]
+    groups = plant_groups(images, plants, "PLANTS")
+    measuring = Measuring(plan.names, canopy, plan.mask != "none")
+    with progress.part(0, 0.5 if plan.textured else 1):
+        table = _tabulated(measuring, measuring.columns, groups, len(plants))
+    if plan.textured:
+        from .texture import Texturing
+
+        texturing = Texturing(plan.textured)
+        with progress.part(0.5, 1):
+            table = table.join(_tabulated(texturing, texturing.columns, groups, len(plants)))
+    table["pixels"] = table["pixels"].fillna(0).astype(int)
+    if empty := int((table["pixels"] == 0).sum()):
+        if empty == len(plants):
+            raise PhytoscopeError(
+                "No polygon of PLANTS covers a pixel with data. Check that it overlaps the imagery."
+            )
+        log.warning(f"{empty} of {len(plants)} polygons cover no data; their statistics are empty.")
+    table[recipe.COLUMN] = str(recipe_for(images[0], plants, plan.mask))
+    if Recipe.of(plants):  # measured before: stale statistics must not mix with the new ones
+        earlier = [*recipe.statistic_columns(plants), "pixels", "canopy_cover", recipe.COLUMN]
+        plants = plants.drop(columns=earlier, errors="ignore")
+    return with_columns(plants, table)
+
+
+def _tabulated(
+    measure: Callable[[Group], NDArray[Any]], columns: list[str], groups: list[Group], rows: int
+) -> pd.DataFrame:
+    table = np.full((rows, len(columns)), np.nan, order="F")
+    for values, group in zip(map_blocks(measure, groups, most_at_once=4), groups, strict=True):
+        table[group.rows] = values
+    return pd.DataFrame(table, columns=columns, copy=False)

@@ -1,0 +1,74 @@
+"""How a table of plant statistics was measured, kept in a column so that it survives export."""
+
+from dataclasses import asdict, dataclass
+
+import pandas as pd
+
+from ..errors import PhytoscopeError
+from ..tables.columns import find_column
+
+COLUMN = "recipe"
+STATISTICS = ("mean", "std", "median", "p10", "p90")
+TEXTURES = ("grain1", "grain2", "grain4", "grain8")
+_REMEDIES = {
+    "units": "Use imagery of the same kind, or set SCALE, and run Plant statistics with MODEL.",
+    "mask": "Run Plant statistics with MODEL, which measures as in training.",
+    "outline": "Train on plants found by the same detector, as the Train models workflow does.",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What must agree for two tables' statistics to be comparable."""
+
+    units: str
+    mask: str  # "none", or a rule such as "ndvi>0.4"
+    outline: str  # "box" or "traced"
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}={value}" for name, value in asdict(self).items())
+
+    @classmethod
+    def parse(cls, text: str) -> "Recipe":
+        parts = dict(part.partition("=")[::2] for part in text.split())
+        return cls(parts["units"], parts["mask"], parts["outline"])
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Recipe | None":
+        """The table's recipe, or None if Plant statistics did not make it."""
+        column = find_column(table, COLUMN)
+        try:
+            found = (
+                {cls.parse(str(text)) for text in table[column].dropna().unique()}
+                if column
+                else set()
+            )
+        except KeyError:
+            return None  # the user's own column of that name
+        if len(found) > 1:
+            raise PhytoscopeError(
+                f"The rows were measured in different ways ({'; '.join(sorted(map(str, found)))}). "
+                "Run Plant statistics on them all with the same settings."
+            )
+        return next(iter(found), None)
+
+    def require(self, other: "Recipe") -> None:
+        """Refuse plants measured as `other` for a model that was trained on this recipe."""
+        for name, remedy in _REMEDIES.items():
+            if getattr(self, name) != getattr(other, name):
+                raise PhytoscopeError(
+                    f"The model was trained on plants with {name}={getattr(self, name)}, but these "
+                    f"have {name}={getattr(other, name)}. {remedy}"
+                )
+
+
+def statistic_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that Plant statistics wrote, known by coming in complete sets."""
+    names = set(table.columns)
+    return [
+        column
+        for column in table.columns
+        for kinds in (STATISTICS, TEXTURES)
+        if column.rpartition("_")[2] in kinds
+        and all(f"{column.rpartition('_')[0]}_{kind}" in names for kind in kinds)
+    ]

@@ -1,0 +1,136 @@
+"""Rows, plant numbers and gaps, from where plants stand. Lengths are metres."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+CORNERS = {
+    "south-west": (-1, -1),
+    "south-east": (1, -1),
+    "north-west": (-1, 1),
+    "north-east": (1, 1),
+}
+Points = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Straight rows. `axes` holds unit vectors along and across them, away from the first plant."""
+
+    angle: float
+    spacing: float
+    row_spacing: float
+    axes: NDArray[np.float64]
+
+
+def find_pattern(
+    points: Points,
+    corner: str = "south-west",
+    angle: float | None = None,
+    spacing: float | None = None,
+) -> Pattern | None:
+    """None unless the plants stand in rows, or `angle` says that they do."""
+    if len(points) < 8:
+        return None
+    some = points[:: 1 + len(points) // 5000]
+    steps = points[KDTree(points).query(some, min(13, len(points)))[1][:, 1:]] - some[:, None]
+    offsets = steps[..., 0] + 1j * steps[..., 1]
+    if angle is None:
+        # Rows show in the directions to nearest neighbours; on a square grid, only modulo 90°.
+        directions = np.angle(offsets[:, 0])
+        twofold, fourfold = (np.exp(n * 1j * directions).mean() for n in (2, 4))
+        if max(abs(twofold), abs(fourfold)) < 0.45:
+            return None
+        angle = math.degrees(
+            np.angle(twofold) / 2 if abs(twofold) > 0.3 else np.angle(fourfold) / 4
+        )
+    local = offsets * np.exp(-1j * math.radians(angle))
+    along, across = np.abs(local.real), np.abs(local.imag)
+    in_row = across < 0.4 * np.median(np.abs(offsets[:, 0]))
+    to_next = np.concatenate(
+        [np.where(in_row & (side * local.real > 0), along, np.inf).min(axis=1) for side in (-1, 1)]
+    )
+    if not np.isfinite(to_next).any():
+        return None
+    spacing = spacing or _typical(to_next[np.isfinite(to_next)])
+    beside = across[~in_row & (along < spacing)]
+    row_spacing = _typical(beside) if len(beside) > len(some) / 2 else 3 * spacing
+    angle = _sharpest(points, angle, spacing)
+    turn = math.radians(angle)
+    axes = np.array([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
+    axes *= np.where(axes @ CORNERS[corner] > 0, -1, 1)[:, None]
+    return Pattern((angle + 90) % 180 - 90, spacing, row_spacing, axes)
+
+
+def _typical(distances: NDArray[Any]) -> float:
+    """The mean of the single steps, leaving out those that span a gap."""
+    rough = np.percentile(distances, 35)
+    return float(distances[(distances >= 0.6 * rough) & (distances <= 1.45 * rough)].mean())
+
+
+def _sharpest(points: Points, angle: float, spacing: float) -> float:
+    """The angle near this one at which the plants pile up most, seen along the rows."""
+    places = (points - points.mean(axis=0)) @ [1, 1j]
+    places = places[np.argsort(np.abs(places))[:5000]]
+
+    def sharpness(trial: float) -> float:
+        across = (places * np.exp(-1j * math.radians(trial))).imag
+        counts = np.bincount(((across - across.min()) / spacing * 12).astype(int))
+        return float(np.square(np.convolve(counts, [1, 2, 3, 2, 1])).sum())
+
+    return float(max(angle + np.linspace(-2, 2, 161), key=sharpness))
+
+
+def number_rows(
+    points: Points, pattern: Pattern, even_ends: bool, serpentine: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One plot's `row` and `plant` numbers (empty between rows), and its gaps with `x` and `y`.
+
+    A gap takes a number, as in a field book. With `even_ends`, rows are taken to start and end
+    level with one another, so that a missing first plant is a gap too.
+    """
+    along, across = (points @ pattern.axes.T).T
+    lines = _row_lines(across, pattern)
+    row = np.abs(across[:, None] - lines).argmin(axis=1)
+    row[np.abs(across - lines[row]) > 0.35 * pattern.row_spacing] = -1
+    members = [
+        rows[np.argsort(along[rows])]
+        for n in range(len(lines))
+        if len(rows := np.flatnonzero(row == n))
+    ]
+    numbers = np.full((len(points), 2), np.nan)
+    gaps = []
+    start, end = np.median([along[rows[[0, -1]]] for rows in members], axis=0)
+    for number, rows in enumerate(members, 1):
+        ends = (start, end) if even_ends else along[rows[[0, -1]]]
+        # Imaginary plants just past each end make the ends gaps like any other.
+        places = np.hstack([ends[0] - pattern.spacing, along[rows], ends[1] + pattern.spacing])
+        counted = np.hstack(
+            [0, np.cumsum(np.maximum(np.round(np.diff(places) / pattern.spacing), 1))]
+        )
+        if serpentine and number % 2 == 0:
+            rows, places, counted = rows[::-1], places[::-1], counted[-1] - counted[::-1]
+        numbers[rows] = np.column_stack([np.full(len(rows), number), counted[1:-1]])
+        for plant in np.setdiff1d(np.arange(1, counted[-1]), counted):
+            place = np.interp(plant, counted, places), np.median(across[rows])
+            gaps.append((number, int(plant), *(place @ pattern.axes)))
+    return (
+        pd.DataFrame(numbers, columns=["row", "plant"]),
+        pd.DataFrame(gaps, columns=["row", "plant", "x", "y"]),
+    )
+
+
+def _row_lines(across: NDArray[Any], pattern: Pattern) -> NDArray[Any]:
+    from scipy.signal import find_peaks
+
+    step = pattern.row_spacing / 20
+    origin = across.min() - 10 * step
+    counts = np.bincount(((across - origin) / step).astype(int))
+    density = np.convolve(np.pad(counts, (0, 10)), np.hanning(11), "same")
+    peaks, _ = find_peaks(density, height=0.2 * density.max(), distance=13)
+    return np.asarray(origin + (peaks + 0.5) * step)

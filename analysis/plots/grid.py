@@ -1,0 +1,171 @@
+"""A grid of plots in a slanted field, and its field book."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from ..errors import PhytoscopeError, listed
+from ..plants.geometry import in_metres, metric, transformed
+from ..progress import log
+from ..tables import text
+from ..tables.columns import as_keys, find_column, require_column, with_columns
+from .membership import PLOT_NAMES
+
+MOST_PLOTS = 100_000
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One direction of the grid: a count of plots, or their size, and the alley between them."""
+
+    name: str
+    count: int | None
+    size: float | None
+    alley: float
+
+    def spans(self, length: float, buffer: float) -> tuple[Any, Any]:
+        """Where each plot starts and ends, as shares of the field's side."""
+        if self.count is None and self.size is None:
+            raise PhytoscopeError(f"Give the number of {self.name}, or the plots' size.")
+        # A boundary drawn by eye may fall a little short of the last plot.
+        count = self.count or int((length + self.alley) / ((self.size or 0) + self.alley) + 0.1)
+        size = self.size or (length - (count - 1) * self.alley) / count
+        needed = count * size + (count - 1) * self.alley
+        if not 1 <= count <= MOST_PLOTS or size <= 2 * buffer or needed > length + 0.15 * size:
+            raise PhytoscopeError(
+                f"{max(count, 1)} {self.name} with these sizes, alleys and buffer do not fit the "
+                f"field's {length:.2f} m. Check them; all lengths are metres."
+            )
+        starts = np.arange(count) * (size + self.alley)
+        return (starts + buffer) / length, (starts + size - buffer) / length
+
+
+def lay_grid(
+    boundary: gpd.GeoDataFrame,
+    rows: Axis,
+    columns: Axis,
+    buffer: float,
+    corner: str,
+    serpentine: bool,
+    by_columns: bool,
+) -> gpd.GeoDataFrame:
+    """Rows are counted along the side nearer to north, columns along the other, from `corner`."""
+    origin, east, north, far = _corners(shapely.union_all(in_metres(boundary, boundary)), corner)
+    bottom, top = rows.spans(
+        (np.linalg.norm(north - origin) + np.linalg.norm(far - east)) / 2, buffer
+    )
+    left, right = columns.spans(
+        (np.linalg.norm(east - origin) + np.linalg.norm(far - north)) / 2, buffer
+    )
+    if len(bottom) * len(left) > MOST_PLOTS:
+        raise PhytoscopeError(
+            f"That makes more than {MOST_PLOTS:,} plots. Check the counts and sizes."
+        )
+    line, place = np.indices(
+        (len(left), len(bottom)) if by_columns else (len(bottom), len(left))
+    ).reshape(2, -1)
+    if serpentine:
+        place = np.where(line % 2, place.max() - place, place)
+    row, column = (place, line) if by_columns else (line, place)
+
+    def on_field(shares: Any) -> Any:
+        u, v = shares[:, :1], shares[:, 1:]
+        return (1 - v) * ((1 - u) * origin + u * east) + v * ((1 - u) * north + u * far)
+
+    shapes = shapely.transform(
+        shapely.box(left[column], bottom[row], right[column], top[row]), on_field
+    )
+    table = {"plot": np.arange(1, len(row) + 1), "row": row + 1, "column": column + 1}
+    return gpd.GeoDataFrame(
+        table, geometry=transformed(shapes, ~metric(boundary)), crs=boundary.crs
+    )
+
+
+def _corners(field: Any, corner: str) -> Any:
+    """The first corner, the ends of the first row and of the first column, and the last corner."""
+    if not field.area:
+        raise PhytoscopeError("BOUNDARY has no polygon. Draw one around the plots.")
+    centre = np.array(field.centroid.coords[0])
+    hull = shapely.transform(field, lambda xy: xy - centre).convex_hull
+    outline = hull if shapely.get_num_coordinates(hull) == 5 else shapely.oriented_envelope(hull)
+    ring = shapely.get_coordinates(shapely.orient_polygons(outline))
+    sides = np.diff(ring, axis=0)
+    # Going anticlockwise, the side that heads most nearly east is the southern one.
+    square = np.roll(ring[:4], -np.argmax(sides[:, 0] / np.hypot(*sides.T)), axis=0)[
+        [[0, 1], [3, 2]]
+    ]
+    square = square[:: -1 if "north" in corner else 1, :: -1 if "east" in corner else 1]
+    return square.reshape(4, 2) + centre
+
+
+def named_by_map(grid: gpd.GeoDataFrame, names: pd.DataFrame, corner: str) -> gpd.GeoDataFrame:
+    """Name the plots from a field map, which shows them with north at the top."""
+    if names.shape != (grid["row"].max(), grid["column"].max()):
+        raise PhytoscopeError(
+            f"FIELD_MAP has {names.shape[0]} rows and {names.shape[1]} columns, but the grid has "
+            f"{grid['row'].max()} and {grid['column'].max()}. Leave ROWS and COLUMNS empty, and "
+            "remove any headings from the map."
+        )
+    cells = names.to_numpy()[:: 1 if "north" in corner else -1, :: -1 if "east" in corner else 1]
+    plots = text.typed(
+        pd.Series(cells[grid["row"] - 1, grid["column"] - 1]), "FIELD_MAP"
+    ).convert_dtypes()
+    return grid.assign(plot=plots)[plots.notna()].reset_index(drop=True)
+
+
+def with_field_book(grid: gpd.GeoDataFrame, file: Path, key: str) -> gpd.GeoDataFrame:
+    """Join by the plot's name, or by row and column if the book has no names."""
+    book = text.read_table(file)
+    column = require_column(book, key, "BOOK_FIELD") if key else find_column(book, *PLOT_NAMES)
+    ours = ["plot"] if column else ["row", "column"]
+    theirs = (
+        [column]
+        if column
+        else [find_column(book, "row", "range"), find_column(book, "column", "col")]
+    )
+    if None in theirs:
+        raise PhytoscopeError(
+            f"{file.name} has no column called plot, nor row and column. Set BOOK_FIELD."
+        )
+    wanted, given = (
+        pd.concat([as_keys(table[name]) for name in names], axis=1).dropna().agg("/".join, axis=1)
+        for table, names in ((grid, ours), (book, theirs))
+    )
+    if given.duplicated().any():
+        raise PhytoscopeError(
+            f"{file.name} lists plot {listed(given[given.duplicated()].unique())} more than once. "
+            "Keep one row for each."
+        )
+    if not wanted.isin(given).any():
+        raise PhytoscopeError(
+            f"None of the plots in {file.name} ({listed(given, 3)}) is in the grid "
+            f"({listed(wanted, 3)}). "
+            "Set FIRST_NUMBER or BOOK_FIELD, or give a FIELD_MAP."
+        )
+    for names, where in (
+        (wanted[~wanted.isin(given)], "the field book"),
+        (given[~given.isin(wanted)], "the grid"),
+    ):
+        if len(names):
+            log.warning(f"Plots missing from {where}: {listed(names, 20)}.")
+    facts = (
+        book.loc[given.index]
+        .drop(columns=theirs)
+        .convert_dtypes(convert_string=False)
+        .set_axis(given)
+        .reindex(wanted)
+    )
+    for name in ("row", "column"):  # the book's own say the same, or are kept beside ours
+        if found := find_column(facts, name):
+            agree = as_keys(facts[found]).tolist() == as_keys(grid[name]).tolist()
+            facts = (
+                facts.drop(columns=found)
+                if agree
+                else facts.rename(columns={found: f"book_{name}"})
+            )
+    return with_columns(grid, facts)

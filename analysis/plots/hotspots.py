@@ -1,0 +1,102 @@
+"""Whether disease is clustered, and where."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy import stats
+from scipy.spatial import KDTree
+
+from ..errors import PhytoscopeError
+from ..plants.geometry import centres, in_metres, metric, transformed
+
+MOST_LINKS, MOST_GRADED = 20_000_000, 20_000
+
+
+@dataclass(frozen=True)
+class Clustering:
+    moran: float
+    moran_p: float
+    distance: float
+    columns: pd.DataFrame  # gi_z, p_adjusted and hotspot, for each row
+
+
+def find_hotspots(
+    layer: gpd.GeoDataFrame, values: Any, distance: float | None, rate: float, seed: int
+) -> Clustering:
+    """Moran's I for the whole; Getis and Ord's Gi* for each place, at a false discovery `rate`."""
+    import esda
+    from libpysal.weights import WSP
+
+    points = centres(in_metres(layer, layer))
+    known = np.flatnonzero(np.isfinite(values) & ~np.isnan(points[:, 0]))
+    points, values = points[known], values[known]
+    if len(known) < 10 or not np.ptp(values):
+        raise PhytoscopeError(
+            "Hotspots take at least 10 features whose values differ. Check HEALTH_FIELD or "
+            "VALUE_FIELD."
+        )
+    binary = bool(np.isin(values, (0, 1)).all())
+    tree = KDTree(points)
+    # Yes or no says less than a number does, so it takes more neighbours to be sure.
+    neighbours = min(24 if binary else 8, len(known) // 4)
+    distance = distance or 1.02 * float(np.median(tree.query(points, [neighbours + 1])[0]))
+    links = tree.count_neighbors(tree, distance) - len(known)
+    if not 0 < links <= MOST_LINKS or not (binary or len(known) <= MOST_GRADED):
+        raise PhytoscopeError(
+            f"{len(known):,} features have {links:,} neighbours within {distance:g} m. The limits "
+            f"are 1 to {MOST_LINKS:,} neighbours and, for VALUE_FIELD, {MOST_GRADED:,} features. "
+            "Change DISTANCE, or summarise by plot first."
+        )
+    near = tree.sparse_distance_matrix(tree, distance, output_type="coo_matrix")
+    near.data = (near.row != near.col).astype(float)
+    near = near.tocsr()
+    near.eliminate_zeros()
+    count = np.diff(near.indptr)
+    with warnings.catch_warnings(action="ignore"):  # of plants without neighbours
+        np.random.seed(seed)  # noqa: NPY002 (esda's Moran takes no generator)
+        moran = esda.Moran(values, WSP(near).to_W(silence_warnings=True), permutations=999)
+    local = near @ values + values
+    size, total = count + 1, len(values)
+    z = (local - size * values.mean()) / (
+        values.std() * np.sqrt(size * np.maximum(total - size, 1) / (total - 1))
+    )
+    if binary:  # the exact form of a permutation test
+        p = stats.hypergeom.sf(local - 1, total, values.sum(), size)
+    else:
+        p = _permuted(local, size, values, seed)
+    adjusted = stats.false_discovery_control(p)
+    columns = pd.DataFrame(
+        {"gi_z": z, "p_adjusted": adjusted, "hotspot": pd.array(adjusted <= rate, "Int8")}, known
+    )
+    clustered = (1 + np.count_nonzero(moran.sim >= moran.I)) / 1000
+    return Clustering(
+        float(moran.I), float(clustered), distance, columns.reindex(range(len(layer)))
+    )
+
+
+def _permuted(local: Any, size: Any, values: Any, seed: int) -> Any:
+    """How often a neighbourhood of each size, drawn at random, sums to as much."""
+    random, p = np.random.default_rng(seed), np.ones(len(local))
+    draws = np.array(
+        [random.choice(values, size.max(), replace=False) for _ in range(19_999)]
+    ).cumsum(axis=1)
+    for one in np.unique(size):
+        sums = np.sort(draws[:, one - 1])
+        p[size == one] = 1 - np.searchsorted(sums, local[size == one] - 1e-9) / (len(sums) + 1)
+    return p
+
+
+def treatment_zones(layer: gpd.GeoDataFrame, hot: Any, buffer: float) -> gpd.GeoDataFrame:
+    """The hot features, widened by `buffer` and merged."""
+    shapes = in_metres(layer, layer)[hot]
+    zones = shapely.get_parts(
+        shapely.disjoint_subset_union_all(shapely.buffer(shapes, buffer, quad_segs=4))
+    )
+    zones = zones[shapely.area(zones) > 0]
+    table = {"zone": np.arange(1, len(zones) + 1), "area_m2": shapely.area(zones).round(1)}
+    return gpd.GeoDataFrame(table, geometry=transformed(zones, ~metric(layer)), crs=layer.crs)

@@ -1,0 +1,104 @@
+"""Which plot each plant is counted in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from ..errors import PhytoscopeError, listed
+from ..plants.geometry import Numbers, same_image, shapes_in
+from ..tables.columns import as_keys, find_column, require_column, with_columns
+
+PLOT_NAMES = ("plot", "plot_id", "plot_name")
+
+
+@dataclass(frozen=True)
+class Plots:
+    """A row for each plot, and the column that names it."""
+
+    table: Any
+    column: str
+    drawn: bool = True  # false for groups of plants, whose outline is only their hull
+
+    @classmethod
+    def of(cls, layer: pd.DataFrame, field: str) -> "Plots":
+        column = (
+            require_column(layer, field, "PLOT_FIELD") if field else find_column(layer, *PLOT_NAMES)
+        )
+        if column is None and "image" in layer and layer["image"].is_unique:
+            column = "image"
+        if column is None:
+            return cls(
+                with_columns(layer, pd.DataFrame({"plot": np.arange(1, len(layer) + 1)})), "plot"
+            )
+        keys = as_keys(layer[column])
+        if keys.isna().any() or keys.duplicated().any():
+            raise PhytoscopeError(
+                f"Every plot needs a name of its own, but {column} is empty or repeated for "
+                f"{listed(layer[column][keys.isna() | keys.duplicated()].unique())}. Set "
+                "PLOT_FIELD "
+                "to another column, or dissolve the parts of each plot."
+            )
+        return cls(layer, column)
+
+    @classmethod
+    def grouping(cls, plants: pd.DataFrame, field: str) -> tuple["Plots", Numbers]:
+        """A plot for each value of a column, and each plant's plot."""
+        column = require_column(plants, field, "GROUP_FIELD")
+        number, keys = pd.factorize(as_keys(plants[column]))
+        first = np.unique(number[number >= 0], return_index=True)[1]
+        table = plants.loc[number >= 0, [column]].iloc[first].reset_index(drop=True)
+        if isinstance(plants, gpd.GeoDataFrame):
+            shapes = plants.geometry.groupby(number)
+            hulls = [
+                shapely.GeometryCollection(list(shapes.get_group(n).dropna())).convex_hull
+                for n in range(len(keys))
+            ]
+            table = gpd.GeoDataFrame(
+                table, geometry=[h if h.area else None for h in hulls], crs=plants.crs
+            )
+        return cls(table, column, drawn=False), number
+
+    def design(self) -> "Plots":
+        """Only what holds for every flight: names, treatments, blocks and outlines."""
+        found = (
+            find_column(self.table, name) for name in ("treatment", "block", "rep", "geometry")
+        )
+        return Plots(
+            self.table[list(dict.fromkeys([self.column, *filter(None, found)]))], self.column
+        )
+
+    def containing(self, plants: gpd.GeoDataFrame) -> Numbers:
+        """The plot that holds each plant's centre, or -1. Of several, the one it is deepest in."""
+        outlines = self.table.geometry.to_numpy()
+        points = shapely.centroid(shapes_in(plants, self.table.crs))
+        plot, plant = shapely.STRtree(points).query(outlines, "intersects")
+        together = same_image(plants, self.table)(plant, plot)
+        plot, plant = plot[together], plant[together]
+        if len(plants) and not len(plant):
+            raise PhytoscopeError(
+                "No plant lies in any plot: the layers do not overlap. Check that both show the "
+                "same field and have the right CRS."
+            )
+        depth, disputed = np.zeros(len(plant)), np.bincount(plant, minlength=1)[plant] > 1
+        depth[disputed] = shapely.distance(
+            points[plant[disputed]], shapely.boundary(outlines)[plot[disputed]]
+        )
+        order = np.lexsort([plot, -depth])
+        winners = order[np.unique(plant[order], return_index=True)[1]]
+        number = np.full(len(plants), -1)
+        number[plant[winners]] = plot[winners]
+        return number
+
+    def named(self, plants: pd.DataFrame, number: Numbers) -> pd.DataFrame:
+        """The plants with their plot's name in a column `plot`."""
+        names = self.table[self.column].convert_dtypes().reset_index(drop=True).reindex(number)
+        if (
+            "plot" in plants
+            and as_keys(plants["plot"]).fillna("").tolist() == as_keys(names).fillna("").tolist()
+        ):
+            return plants
+        return with_columns(plants, names.to_frame("plot"))

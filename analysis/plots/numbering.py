@@ -1,0 +1,58 @@
+"""Numbering a layer's plants plot by plot, and marking its gaps."""
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from ..plants.geometry import Numbers, centres, in_metres, metric
+from ..plants.rows import Pattern, find_pattern, number_rows
+from .membership import Plots
+
+
+@dataclass(frozen=True)
+class Numbered:
+    pattern: Pattern
+    numbers: pd.DataFrame  # row and plant, for each plant
+    gaps: gpd.GeoDataFrame  # row and plant
+    gap_plots: Numbers
+
+
+def number_layer(
+    plants: gpd.GeoDataFrame,
+    plots: Plots | None,
+    plot_of: Numbers,
+    corner: str = "south-west",
+    angle: float | None = None,
+    spacing: float | None = None,
+    serpentine: bool = False,
+) -> Numbered | None:
+    """None if the plants do not stand in rows."""
+    points = centres(in_metres(plants, plants))
+    placed = np.flatnonzero((plot_of >= 0) & ~np.isnan(points[:, 0]))
+    apart = np.zeros_like(points)
+    if plants.crs is None:  # photos lie on top of one another
+        apart[:, 0] = 1e5 * plot_of
+    pattern = find_pattern((points + apart)[placed], corner, angle, spacing)
+    if pattern is None:
+        return None
+    numbers, found = np.full((len(plants), 2), np.nan), []
+    bounded = plots is not None and plots.drawn
+    for plot, members in pd.Series(placed).groupby(plot_of[placed]):
+        numbers[members], gaps = number_rows(points[members], pattern, bounded, serpentine)
+        found.append(gaps.assign(plot=plot))
+    gaps = pd.concat(found, ignore_index=True).astype(
+        {"row": int, "plant": int, "x": float, "y": float}
+    )
+    if plots is not None and bounded:
+        outlines = in_metres(plots.table, plants)[gaps["plot"]]
+        gaps = gaps[shapely.intersects_xy(outlines, gaps["x"], gaps["y"])].reset_index(drop=True)
+    places = gpd.points_from_xy(*(~metric(plants) * (gaps["x"], gaps["y"])), crs=plants.crs)
+    return Numbered(
+        pattern,
+        pd.DataFrame(numbers, columns=["row", "plant"]).astype("Int64"),
+        gpd.GeoDataFrame(gaps[["row", "plant"]], geometry=places),
+        gaps["plot"].to_numpy(),
+    )

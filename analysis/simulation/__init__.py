@@ -1,0 +1,1 @@
+"""A simulated potato trial with known truth."""

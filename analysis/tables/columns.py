@@ -1,0 +1,98 @@
+"""Finding, comparing and adding columns without losing any."""
+
+import re
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
+
+import pandas as pd
+
+from ..errors import PhytoscopeError, listed
+from ..progress import log
+
+_UNLABELLED = {"", "unknown", "unlabelled", "unlabeled", "na", "n/a", "nan", "null", "?", "-"}
+
+
+def find_column(table: pd.DataFrame, *names: str) -> str | None:
+    """The column with the first of these names, exactly or else whatever its case and spacing."""
+    for name in names:
+        if name in table.columns:
+            return name
+        alike = [str(column) for column in table.columns if _plain(column) == _plain(name)]
+        if len(alike) == 1:
+            return alike[0]
+    return None
+
+
+def require_column(table: pd.DataFrame, name: str, parameter: str) -> str:
+    if found := find_column(table, name):
+        return found
+    names = [column for column in table.columns if column != "geometry"]
+    raise PhytoscopeError(
+        f"There is no column '{name}'. Set {parameter} to one of {listed(names, 20)}."
+    )
+
+
+def require_numbers(table: pd.DataFrame, name: str, parameter: str) -> pd.Series:
+    column = table[require_column(table, name, parameter)]
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    if len(words := column[column.notna() & numbers.isna()]):
+        raise PhytoscopeError(
+            f"{parameter} must hold numbers, but {column.name} holds {listed(words.unique(), 3)}. "
+            "Correct these, or choose another column."
+        )
+    return numbers
+
+
+def full_scale(name: str, values: Any) -> float:
+    """What a wholly diseased plot scores: severity is in percent, incidence and cover in shares."""
+    return 100.0 if name.lower().startswith("severity") or (values > 1).any(axis=None) else 1.0
+
+
+def _plain(name: object) -> str:
+    return re.sub(r"[\s_-]", "", str(name)).casefold()
+
+
+def as_key(value: object) -> str:
+    """One spelling for 'Healthy' and 'healthy ', and for 7, 7.0 and '007'."""
+    text = " ".join(str(value).split()).casefold()
+    whole = re.fullmatch(r"0*(\d+?)(\.0*)?", text)
+    return whole[1] if whole else text
+
+
+def as_keys(column: pd.Series) -> pd.Series:
+    """`as_key` of every value, with missing ones left missing."""
+    keys = {value: as_key(value) for value in column.dropna().unique()}
+    return column.map({value: key for value, key in keys.items() if key}).astype(object)
+
+
+def as_labels(column: pd.Series) -> pd.Series:
+    """Class names, missing where a plant has no label."""
+    return tidy_names(column.where(~as_keys(column).isin(_UNLABELLED)))
+
+
+def tidy_names(column: pd.Series) -> pd.Series:
+    """Text in which each name takes its commonest spelling."""
+    keys = as_keys(column)
+    spellings = column[keys.notna()].astype(str).str.strip().groupby(keys)
+    names = {key: key if str(key).isdigit() else group.mode().iloc[0] for key, group in spellings}
+    return keys.map(names).astype(object)
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    used = {other.casefold() for other in taken}
+    candidates = (f"{name}{number if number > 1 else ''}" for number in count(1))
+    return next(candidate for candidate in candidates if candidate.casefold() not in used)
+
+
+def with_columns(table: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """`table` and `new` side by side. A column of `table` that is in the way is renamed."""
+    incoming = {name.casefold() for name in new.columns}
+    renamed = {
+        name: unused_name(f"{name}_input", table.columns)
+        for name in table.columns
+        if name.casefold() in incoming
+    }
+    if renamed:
+        log.warning(f"These input columns are kept under new names: {listed(renamed.values())}.")
+    return pd.concat([table.rename(columns=renamed), new.set_axis(table.index)], axis=1)

@@ -1,0 +1,89 @@
+"""QGIS styles for results, in colours that colour-blind readers can tell apart."""
+
+from collections.abc import Sequence
+from itertools import cycle, pairwise
+from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
+
+import pandas as pd
+
+from .columns import as_key
+
+# Okabe and Ito's palette, and ColorBrewer's YlOrBr.
+HEALTHY_COLOUR = "#0072b2"
+OTHER_COLOURS = ["#e69f00", "#d55e00", "#cc79a7", "#f0e442", "#009e73", "#56b4e9", "#000000"]
+RAMP = ["#ffffd4", "#fee391", "#fec44f", "#fe9929", "#d95f0e", "#993404"]
+NO_VALUE_COLOUR = "#bbbbbb"
+PERCENT_BREAKS = [0, 5, 10, 25, 50, 75, 100]
+
+
+def class_colours(classes: Sequence[str], healthy: str | None = "healthy") -> dict[str, str]:
+    others = cycle(OTHER_COLOURS)
+    return {
+        name: HEALTHY_COLOUR if as_key(name) == as_key(healthy) else next(others)
+        for name in classes
+    }
+
+
+def ramp_colours(classes: Sequence[str]) -> dict[str, str]:
+    """From light to dark."""
+    step = (len(RAMP) - 2) / max(len(classes) - 1, 1)
+    return {name: RAMP[1 + round(number * step)] for number, name in enumerate(classes)}
+
+
+def are_points(rows: pd.DataFrame) -> bool:
+    return "geometry" in rows and bool(rows.geom_type.isin(["Point", "MultiPoint"]).any())
+
+
+def outlined(points: bool = False, colour: str = "#f0e442") -> str:
+    """Outlines only, so that the plants stay visible."""
+    root, renderer = _renderer("singleSymbol")
+    _symbol(SubElement(renderer, "symbols"), 0, points, colour, 255 * points, colour)
+    return tostring(root, "unicode")
+
+
+def by_class(
+    field: str, colours: dict[str, str], points: bool = False, rest: str = "no class"
+) -> str:
+    root, renderer = _renderer("categorizedSymbol", attr=field)
+    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
+    for number, (name, colour) in enumerate([*colours.items(), ("", NO_VALUE_COLOUR)]):
+        label = name or rest
+        SubElement(
+            categories, "category", value=name, label=label, symbol=str(number), render="true"
+        )
+        _symbol(symbols, number, points, colour, 255 if points else 130, colour)
+    return tostring(root, "unicode")
+
+
+def by_percent(field: str, whole: float) -> str:
+    """Fixed classes, so that maps of different fields and dates compare. `whole` is 100%."""
+    root, renderer = _renderer("RuleRenderer")
+    rules, symbols = SubElement(renderer, "rules"), SubElement(renderer, "symbols")
+    column = '"{}"'.format(field.replace('"', '""'))
+    tests = {
+        f"{low}-{high}%": f"{column} {'>' if low else '>='} {low * whole / 100:g}"
+        f" AND {column} <= {high * whole / 100:g}"
+        for low, high in pairwise(PERCENT_BREAKS)
+    } | {"no value": f"{column} IS NULL"}
+    for number, (label, colour) in enumerate(zip(tests, [*RAMP, NO_VALUE_COLOUR], strict=True)):
+        SubElement(rules, "rule", filter=tests[label], label=label, symbol=str(number))
+        _symbol(symbols, number, False, colour, 235, "#333333")
+    return tostring(root, "unicode")
+
+
+def _renderer(kind: str, **attributes: str) -> tuple[Element, Element]:
+    root = Element("qgis", version="3.34", styleCategories="Symbology")
+    return root, SubElement(root, "renderer-v2", attributes, type=kind)
+
+
+def _symbol(parent: Element, number: int, points: bool, fill: str, opacity: int, line: str) -> None:
+    symbol = SubElement(parent, "symbol", type="marker" if points else "fill", name=str(number))
+    layer = SubElement(symbol, "layer", {"class": "SimpleMarker" if points else "SimpleFill"})
+    options = SubElement(layer, "Option", type="Map")
+    settings = {
+        "color": f"#{opacity:02x}{fill[1:]}",
+        "outline_color": line,
+        "outline_width": "0.25",
+    }
+    for name, value in settings.items():
+        SubElement(options, "Option", type="QString", name=name, value=value)

@@ -1,0 +1,115 @@
+"""Writing a layer or a table to a new file, with nothing lost on the way."""
+
+import sqlite3
+import warnings
+from contextlib import closing
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from ..errors import PhytoscopeError, listed
+from ..progress import log
+from .columns import unused_name
+from .sources import split_source
+
+_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
+_STYLE_TABLE = """CREATE TABLE IF NOT EXISTS layer_styles (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, f_table_catalog TEXT, f_table_schema TEXT,
+    f_table_name TEXT, f_geometry_column TEXT, styleName TEXT, styleQML TEXT, styleSLD TEXT,
+    useAsDefault BOOLEAN, description TEXT, owner TEXT, ui TEXT, update_time DATETIME)"""
+
+
+def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> None:
+    file, layer = split_source(target)
+    suffix, layer = file.suffix.lower(), layer or file.stem
+    if suffix in (".csv", ".xlsx"):
+        return _write_sheet(rows, file)
+    if suffix == ".shp" and (long := [n for n in rows.columns if len(n.encode()) > 10]):
+        raise PhytoscopeError(
+            f"A shapefile would cut short the column names {listed(long, 4)}. Save as .gpkg."
+        )
+    located = isinstance(rows, gpd.GeoDataFrame)
+    if suffix != ".gpkg" and not (located and rows.crs):
+        raise PhytoscopeError(f"A {suffix} file needs geometry with a CRS. Save as .gpkg or .csv.")
+    options = {}
+    if suffix == ".gpkg":
+        options = {
+            "FID": unused_name("fid", rows.columns),
+            "GEOMETRY_NAME": unused_name("geom", rows.columns),
+        }
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            pyogrio.write_dataframe(
+                _distinct_names(rows),
+                file,
+                layer,
+                _DRIVERS[suffix],
+                layer_options=options,
+                geometry_type="Polygon" if located and rows.empty else None,
+            )
+    except (DataSourceError, DataLayerError) as error:
+        raise PhytoscopeError(
+            f"{file.name} could not be written ({error}). Check the free space on the disk."
+        ) from error
+    if style and located:
+        if suffix == ".gpkg":
+            store_style(file, layer, style)
+        else:
+            file.with_suffix(".qml").write_text(style, encoding="utf-8")
+
+
+def store_style(geopackage: Path, layer: str, style: str) -> None:
+    """Make `style` the layer's default, inside the file, where QGIS looks for it."""
+    with closing(sqlite3.connect(geopackage)) as database, database:
+        database.execute(_STYLE_TABLE)
+        database.execute(
+            "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier) "
+            "VALUES ('layer_styles', 'attributes', 'layer_styles')"
+        )
+        database.execute(
+            "DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = 'Phytoscope'", [layer]
+        )
+        database.execute("UPDATE layer_styles SET useAsDefault = 0 WHERE f_table_name = ?", [layer])
+        database.execute(
+            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
+            "f_geometry_column, styleName, styleQML, useAsDefault) "
+            "SELECT '', '', table_name, column_name, 'Phytoscope', ?, 1 "
+            "FROM gpkg_geometry_columns WHERE table_name = ?",
+            [style, layer],
+        )
+
+
+def _distinct_names(rows: pd.DataFrame) -> pd.DataFrame:
+    """GDAL takes names that differ only in case for the same column."""
+    names: list[str] = []
+    for name in rows.columns:
+        taken = name.casefold() in map(str.casefold, names)
+        names.append(unused_name(name, [*names, *rows.columns]) if taken else name)
+        if taken:
+            log.warning(f"Column {name} differs from another only in case; it becomes {names[-1]}.")
+    return rows if names == list(rows.columns) else rows.set_axis(names, axis=1)
+
+
+def _write_sheet(rows: pd.DataFrame, file: Path) -> None:
+    table = pd.DataFrame(rows.drop(columns="geometry", errors="ignore"))
+    if file.suffix.lower() == ".csv":
+        for name in table.select_dtypes(exclude="number"):
+            table[name] = table[name].map(_inert)
+        table.rename(columns=_inert).to_csv(file, index=False, encoding="utf-8-sig")
+        return
+    with pd.ExcelWriter(file, engine="openpyxl") as writer:
+        table.to_excel(writer, index=False, freeze_panes=(1, 0))
+        for row in writer.book.active:
+            for cell in row:
+                if cell.data_type == "f":
+                    cell.data_type = "s"
+
+
+def _inert(value: object) -> object:
+    """Stop a spreadsheet from running text as a formula."""
+    risky = isinstance(value, str) and len(value) > 1 and value[0] in "=+-@\t\r"
+    return f"'{value}" if risky else value

@@ -1,0 +1,23 @@
+"""Measure the figures of docs/accuracy.md: make accuracy CHECKS="name name ..."."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from accuracy import real_detection
+
+MODULES = [real_detection]
+CHECKS = {check.__name__.replace("_", "-"): check for module in MODULES for check in module.CHECKS}
+
+if not sys.argv[1:] or not set(sys.argv[1:]) <= set(CHECKS):
+    sys.exit(f"Set CHECKS to some of: {' '.join(CHECKS)}")
+for name in sys.argv[1:]:
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        for label, figures in CHECKS[name](Path(folder)):
+            shown = (
+                f"{k} {v:.3f}" if isinstance(v, float) else f"{k} {v}" for k, v in figures.items()
+            )
+            print(f"{name}, {label}: {', '.join(shown)}", flush=True)
+    print(f"{name} took {time.monotonic() - started:.0f} s")

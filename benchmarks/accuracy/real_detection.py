@@ -1,0 +1,169 @@
+"""Detection and health on real images. Test images are used for scoring only."""
+
+import geopandas as gpd
+import numpy as np
+from sklearn.metrics import f1_score
+from toolbox import DATA, run
+
+TREES, POTATO = DATA / "urban-trees", DATA / "potato-stress"
+TREE_IMAGERY = {"bands": "red,green,blue,nir"}
+
+
+def pick(results, names):
+    return {name: results[name] for name in names.split()}
+
+
+def linked(folder, files):
+    folder.mkdir()
+    for file in files:
+        (folder / file.name).symlink_to(file)
+    return folder
+
+
+def tree_split(folder, *splits):
+    """A folder of these splits' tiles, and their trees."""
+    names = [n for split in splits for n in (TREES / f"{split}_socal.txt").read_text().split()]
+    images = linked(folder / splits[0], [TREES / f"images/{name}.tif" for name in names])
+    return images, run(
+        "importannotations", folder=TREES / "json", images=images, output=f"{images}.gpkg"
+    )["OUTPUT"]
+
+
+def train_on_trees(folder, **limit):
+    images, trees = tree_split(folder, "train", "val")
+    return run(
+        "traindetector",
+        images=images,
+        annotations=trees,
+        plant_size=8,
+        output=folder / "trees.zip",
+        **TREE_IMAGERY,
+        **limit,
+    )
+
+
+def score_trees(folder, minutes):
+    trained = train_on_trees(folder, minutes=minutes)
+    images, trees = tree_split(folder, "test")
+    run(
+        "detectplants",
+        images=images,
+        model=trained["OUTPUT"],
+        output=folder / "found.gpkg",
+        **TREE_IMAGERY,
+    )
+    scores = run("evaluatedetections", input=folder / "found.gpkg", reference=trees, distance=6)
+    yield "validation", pick(trained, "STEPS F1")
+    yield "test", pick(scores, "PRECISION RECALL F1")
+
+
+def urban_trees_10(folder):
+    yield from score_trees(folder, 10)
+
+
+def urban_trees_30(folder):
+    yield from score_trees(folder, 30)
+
+
+def potato_boxes(folder, part):
+    images = POTATO / f"{part}_Images"
+    labels = POTATO / f"{part}_Labels_CSV.csv"
+    return images, run(
+        "importannotations", input=labels, images=images, output=folder / f"{part}.gpkg"
+    )["OUTPUT"]
+
+
+def measured(images, plants, output, **options):
+    return run("plantstatistics", images=images, plants=plants, output=output, **options)["OUTPUT"]
+
+
+def score_potato(found, boxes):
+    return pick(
+        run("evaluatedetections", input=found, reference=boxes, label_field="class"),
+        "PRECISION RECALL F1 MEAN_IOU DICE",
+    )
+
+
+def health_f1(found, boxes):
+    """Macro F1 of health, over the found plants that match a reference box."""
+    from pathlib import Path
+
+    from phytoscope.analysis.plants.survey import join_survey
+
+    plants = gpd.read_file(found, layer=Path(found).stem)
+    truth = join_survey(plants, Path(boxes), "class").labels
+    return {"health F1": f1_score(truth.dropna(), plants["health"][truth.notna()], average="macro")}
+
+
+def potato_chain(folder):
+    """The whole job, with each photo as one group and one plot."""
+    (images, boxes), (test_images, test_boxes) = (
+        potato_boxes(folder, part) for part in ("Train", "Test")
+    )
+    models = run(
+        "trainmodels",
+        images=images,
+        annotations=boxes,
+        labels=boxes,
+        label_field="class",
+        minutes=10,
+        method="svm",
+        output_detector=folder / "detector.zip",
+        output_classifier=folder / "classifier.zip",
+    )
+    mapped = run(
+        "mapdisease",
+        images=test_images,
+        detector=models["OUTPUT_DETECTOR"],
+        classifier=models["OUTPUT_CLASSIFIER"],
+        group_field="image",
+        output_plants=folder / "plants.gpkg",
+        output_plots=folder / "plots.csv",
+        report=folder / "report.html",
+    )
+    yield (
+        "test",
+        score_potato(mapped["OUTPUT_PLANTS"], test_boxes)
+        | health_f1(mapped["OUTPUT_PLANTS"], test_boxes),
+    )
+    run(
+        "plotsummary",
+        input=test_boxes,
+        group_field="image",
+        health_field="class",
+        output=folder / "true.csv",
+    )
+    ours, theirs = (
+        gpd.pd.read_csv(folder / name, index_col="image")["incidence"]
+        for name in ("plots.csv", "true.csv")
+    )
+    yield (
+        "by photo",
+        {"photos": len(ours), "mean error of incidence": float(np.abs(ours - theirs).mean())},
+    )
+
+
+def potato_health(folder):
+    """Health of the reference test boxes, from a classifier trained on the training boxes."""
+    parts = {part: potato_boxes(folder, part) for part in ("Train", "Test")}
+    for method, texture in (("svm", False), ("auto", True)):
+        training, test = (
+            measured(*parts[part], folder / f"{part}-{method}.gpkg", texture=texture)
+            for part in parts
+        )
+        # The two folders reuse file names, so the test photos only seem to be training photos.
+        scores = run(
+            "trainclassifier",
+            input=training,
+            test=test,
+            label_field="class",
+            method=method,
+            output=folder / "model.zip",
+        )
+        yield (
+            f"{method}, {'with' if texture else 'no'} texture",
+            pick(scores, "METHOD ACCURACY MACRO_F1"),
+        )
+
+
+CHECKS = [urban_trees_10, urban_trees_30, potato_chain, potato_health]

@@ -1,0 +1,1 @@
+"""What is learned: detectors, classifiers and their file."""

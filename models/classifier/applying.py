@@ -1,0 +1,71 @@
+"""A model's verdicts as new columns of a table."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...analysis.errors import PhytoscopeError
+from ...analysis.imagery.reader import Imagery
+from ...analysis.plants.health import with_predictions
+from ...analysis.plants.measuring import Plan
+from ...analysis.plants.recipe import Recipe
+from ...analysis.progress import log
+from ...analysis.tables.columns import unused_name
+from .features import feature_rows, is_measured
+from .model import Model
+from .predictors import Matrix
+
+
+def rows_for(model: Model, table: pd.DataFrame) -> Matrix:
+    """The table's features, provided that they were measured as in training."""
+    if model.recipe and (recipe := Recipe.of(table)):
+        model.recipe.require(recipe)
+    return feature_rows(table, model.features)
+
+
+def verdict_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    """For each row: health, confidence, unfamiliar and each class's probability; or severity."""
+    rows = rows_for(model, table)
+    measured = is_measured(rows)
+    rows = rows[measured]
+    said, probabilities = model.pipeline.predict(rows)
+    unfamiliar = model.familiarity.is_unfamiliar(model.pipeline.scaling(rows))
+    columns = {"severity": said}
+    if model.classes:
+        columns = {
+            "health": np.array(model.classes)[said],
+            "confidence": probabilities[np.arange(len(said)), said].round(4),
+        }
+    columns["unfamiliar"] = pd.array(unfamiliar, "Int8")
+    for name, column in zip(model.classes, probabilities.T, strict=False):
+        columns[unused_name("p_" + re.sub(r"\W+", "_", name.lower()), columns)] = column.round(4)
+    if not measured.all():
+        log.warning(
+            f"{(~measured).sum()} of {len(table)} rows have no measurements, so no verdict."
+        )
+    if unfamiliar.sum() > 0.1 * len(rows):
+        log.warning(
+            f"{unfamiliar.mean():.0%} of the rows are unlike anything in training (another date, "
+            "camera or scale?) and are marked unfamiliar. Label some of them and train again."
+        )
+    return pd.DataFrame(columns, index=table.index[measured]).reindex(table.index)
+
+
+def with_verdicts(model: Model, table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The table with the verdicts added beside whatever it has, and the main column's name."""
+    return with_predictions(table, verdict_table(model, table))
+
+
+def measuring_plan(model: Model, image: Imagery) -> Plan:
+    """How to measure plants in this imagery for the model, provided that it can be done."""
+    plan = Plan.replaying(model.features, model.recipe) if model.recipe else None
+    if model.recipe is None or plan is None or not plan.names:
+        raise PhytoscopeError(
+            "The model was not trained on the output of Plant statistics, so it does not say what "
+            "to measure. Choose another model."
+        )
+    image.select(plan.bands, "The model")
+    model.recipe.require(replace(model.recipe, units=image.units))
+    return plan

@@ -1,0 +1,94 @@
+"""Which columns of a table are features."""
+
+import fnmatch
+import re
+
+import numpy as np
+import pandas as pd
+
+from ...analysis.errors import PhytoscopeError, listed
+from ...analysis.plants.recipe import Recipe, statistic_columns
+from ...analysis.progress import log
+from ...analysis.tables.columns import find_column
+from .predictors import Matrix
+
+MOST_FEATURES = 10_000
+# Names of ids, places, parts of a design, other ratings and earlier predictions.
+_NOT_MEASURED = re.compile(
+    r"(f|object|u)?id|code|number|order|x|y|z|lat(itude)?|lon(g|gitude)?|lng|[xy]coord|easting|northing"
+    r"|rows?|col(umn)?|plot|block|rep(licate)?|zone|site|group|tree|plant|image|date|day|year|fold"
+    r"|treatment|label|class|health[a-z]*|disease[a-z]*|sev(erity)?|sympt[a-z]*|stage|grade|rating"
+    r"|status|infect[a-z]*|incidence|q?pcr|elisa|ds|score|confidence|pred|p|unfamiliar|pick"
+)
+
+
+def choose_features(table: pd.DataFrame, asked: str, reserved: list[str]) -> list[str]:
+    """The columns that FEATURES names (with * as a wildcard), or else the measurements."""
+    numeric = [name for name in table.select_dtypes("number") if name not in reserved]
+    if asked:
+        found = [
+            _named(table, numeric, word.strip()) for word in re.split("[,;]", asked) if word.strip()
+        ]
+        features = list(dict.fromkeys(name for names in found for name in names))
+    elif Recipe.of(table):
+        features = statistic_columns(table)
+    else:
+        features = [name for name in numeric if _is_measurement(table[name], reserved[0])]
+        if skipped := [name for name in numeric if name not in features]:
+            log.info(
+                f"Not used, since they look like ids, places or labels: {listed(skipped, 40)}."
+            )
+    if not 0 < len(features) <= MOST_FEATURES:
+        raise PhytoscopeError(
+            f"INPUT has {len(features)} columns of measurements; it needs 1 to {MOST_FEATURES:,}. "
+            "Run Plant statistics on the plants first, or name the columns in FEATURES."
+        )
+    return features
+
+
+def _named(table: pd.DataFrame, numeric: list[str], word: str) -> list[str]:
+    names = [name for name in numeric if name == find_column(table, word)] or fnmatch.filter(
+        numeric, word
+    )
+    if not names:
+        raise PhytoscopeError(
+            f"FEATURES: '{word}' is not a column of numbers, or it is the label or the group. "
+            f"Choose from {listed(numeric, 12)}."
+        )
+    return names
+
+
+def _is_measurement(column: pd.Series, label: str) -> bool:
+    name = str(column.name)
+    if re.fullmatch(r"[a-zA-Z_]{0,3}\d{3,4}([._]\d+)?(nm)?", name) and column.nunique() > 12:
+        return True  # a wavelength, even if it holds whole counts
+    words = re.findall("[a-z]+", name.lower())
+    if any(_NOT_MEASURED.fullmatch(word) or word == label.lower() for word in words):
+        return False
+    # Whole numbers are nearly always ids, codes or grades.
+    values = column.dropna().to_numpy(float)
+    return bool((values != values.round()).any())
+
+
+def feature_rows(table: pd.DataFrame, features: list[str], parameter: str = "INPUT") -> Matrix:
+    """The features as numbers, with NaN for whatever is missing or infinite."""
+    columns = [find_column(table, name) for name in features]
+    unusable = [
+        name
+        for name, column in zip(features, columns, strict=True)
+        if column is None
+        or not (pd.api.types.is_numeric_dtype(table[column]) or table[column].isna().all())
+    ]
+    if unusable:
+        raise PhytoscopeError(
+            f"{parameter} lacks numbers for the model's features {listed(unusable, 4)}. Run Plant "
+            "statistics with this MODEL first, or choose the model that was made for these data."
+        )
+    rows = table[columns].to_numpy(float, na_value=np.nan, copy=True)
+    rows[~np.isfinite(rows)] = np.nan
+    return np.asarray(rows)
+
+
+def is_measured(rows: Matrix) -> Matrix:
+    """Rows with most of their features; the others would be judged on filled-in values."""
+    return np.asarray(np.isnan(rows).mean(axis=1) < 0.5)

@@ -1,0 +1,116 @@
+"""A trained classifier or rating model, and its file."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...analysis.plants.health import Verdicts
+from ...analysis.plants.recipe import Recipe
+from ...analysis.plots.incidence import ErrorCounts
+from ...analysis.progress import log
+from ...analysis.tables.columns import as_key
+from ..model_file import Arrays, Kind, reading_model, write_model
+from .predictors import Matrix, Predictor
+from .scaling import Familiarity, Scaling
+
+
+def softmax(scores: Matrix) -> Matrix:
+    raised = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Everything that is fitted, from a table's numbers to a verdict."""
+
+    scaling: Scaling
+    predictor: Predictor
+    calibration: Matrix  # a factor for the scores, then a shift for each class
+
+    def scores(self, rows: Matrix) -> Matrix:
+        return self.predictor.scores(self.scaling(rows))
+
+    def predict(self, rows: Matrix) -> tuple[Matrix, Matrix]:
+        """Class numbers (or ratings) and calibrated probabilities."""
+        scores = self.scores(rows)
+        return verdicts(scores), softmax(self.calibration[0] * scores + self.calibration[1:])
+
+
+def verdicts(scores: Matrix) -> Matrix:
+    """The class with the best score, which treats rare and common classes alike; or the rating."""
+    return np.asarray(scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0].clip(0, 100))
+
+
+@dataclass(frozen=True)
+class Model:
+    pipeline: Pipeline
+    familiarity: Familiarity
+    features: list[str]
+    classes: list[str]  # empty for a rating model
+    healthy: str | None
+    recipe: Recipe | None
+    errors: ErrorCounts | None
+    training: dict[str, Any]  # the method, its settings and the validation figures
+
+    def usable_errors(self, verdicts: Verdicts) -> ErrorCounts | None:
+        """The error counts, if they can correct the incidence of these verdicts."""
+        if not verdicts.by_classifier:
+            why = "the health column is not a classifier's"
+        elif self.errors is None or as_key(self.healthy) != verdicts.healthy:
+            why = "the classifier was trained without this HEALTHY class"
+        elif not self.errors.beats_chance:
+            why = "randomly chosen plants do not show that the classifier beats chance"
+        else:
+            return self.errors
+        log.warning(f"Incidence is not corrected, because {why}.")
+        return None
+
+    def save(self, path: Path) -> None:
+        manifest = {
+            "features": self.features,
+            "classes": self.classes,
+            "healthy": self.healthy,
+            "recipe": str(self.recipe) if self.recipe else None,
+            "errors": asdict(self.errors) if self.errors else None,
+            "predictor": self.pipeline.predictor.kind,
+            "training": self.training,
+        }
+        parts = {
+            "scaling": asdict(self.pipeline.scaling),
+            "predictor": self.pipeline.predictor.arrays,
+            "familiarity": asdict(self.familiarity),
+        }
+        arrays = {f"{part}.{name}": a for part, some in parts.items() for name, a in some.items()}
+        kind: Kind = "classifier" if self.classes else "severity model"
+        write_model(path, kind, manifest, arrays | {"calibration": self.pipeline.calibration})
+
+    @classmethod
+    def load(cls, path: Path, *kinds: Kind) -> "Model":
+        with reading_model(path, *(kinds or ("classifier",))) as (manifest, arrays):
+            predictor = Predictor(manifest["predictor"], _part(arrays, "predictor"))
+            model = cls(
+                Pipeline(Scaling(**_part(arrays, "scaling")), predictor, arrays["calibration"]),
+                Familiarity(**_part(arrays, "familiarity")),
+                [str(name) for name in manifest["features"]],
+                [str(name) for name in manifest["classes"]],
+                manifest["healthy"],
+                Recipe.parse(manifest["recipe"]) if manifest["recipe"] else None,
+                ErrorCounts(**manifest["errors"]) if manifest["errors"] else None,
+                manifest["training"],
+            )
+            model._try_out()
+            return model
+
+    def _try_out(self) -> None:
+        """Fail now on arrays that do not fit together."""
+        self.pipeline.predictor.check(len(self.features))
+        blank = np.full((1, len(self.features)), np.nan)
+        self.familiarity.distances(self.pipeline.scaling(blank))
+        if self.pipeline.predict(blank)[1].shape != (1, max(len(self.classes), 1)):
+            raise ValueError("its classes do not match its weights")
+
+
+def _part(arrays: Arrays, part: str) -> Arrays:
+    return {name.partition(".")[2]: a for name, a in arrays.items() if name.startswith(f"{part}.")}

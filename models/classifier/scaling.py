@@ -1,0 +1,72 @@
+"""Putting features on one scale, and noticing rows unlike those seen in training."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from .predictors import Matrix
+
+_MOST_AXES = 40
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Fills gaps with the median, clips wild values and standardises."""
+
+    median: Matrix
+    low: Matrix
+    high: Matrix
+    mean: Matrix
+    deviation: Matrix
+
+    @classmethod
+    def fit(cls, rows: Matrix) -> "Scaling":
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # a column may be empty in one fold
+            percentile = np.nanpercentile if np.isnan(rows).any() else np.percentile
+            lower, median, upper = np.nan_to_num(percentile(rows, [2, 50, 98], axis=0))
+        # A ratio whose divisor nears zero can be a million times its usual size.
+        reach = np.where(upper > lower, upper - lower, np.finfo(np.float32).max)
+        low, high = lower - reach, upper + reach
+        tame = np.clip(np.where(np.isnan(rows), median, rows), low, high)
+        deviation = tame.std(axis=0)
+        return cls(median, low, high, tame.mean(axis=0), np.where(deviation > 1e-12, deviation, 1))
+
+    def __call__(self, rows: Matrix) -> Matrix:
+        tame = np.clip(np.where(np.isnan(rows), self.median, rows), self.low, self.high)
+        return np.asarray((tame - self.mean) / self.deviation)
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """A Mahalanobis distance from the training rows, and how far is too far.
+
+    Another date or camera changes how features go together even where each stays in its range.
+    """
+
+    axes: Matrix
+    variances: Matrix  # along each axis, then of all that is left
+    limit: Matrix
+
+    @classmethod
+    def fit(cls, scaled: Matrix, folds: list[tuple[Matrix, Matrix]]) -> "Familiarity":
+        """The limit comes from rows that the axes never saw, as new plants will be."""
+        unseen = np.hstack([cls._of(scaled[a], np.inf).distances(scaled[b]) for a, b in folds])
+        return cls._of(scaled, 1.2 * float(np.percentile(unseen, 99)))
+
+    @classmethod
+    def _of(cls, scaled: Matrix, limit: float) -> "Familiarity":
+        _, singular, axes = np.linalg.svd(scaled[:: 1 + len(scaled) // 5000], full_matrices=False)
+        variances = singular**2 / (singular**2).sum().clip(1e-12) * scaled.shape[1]
+        count = min(_MOST_AXES, max(1, len(scaled) // 5), len(axes))
+        rest = variances[count:].sum() / max(scaled.shape[1] - count, 1)
+        return cls(axes[:count], np.append(variances[:count], rest) + 0.01, np.array(limit))
+
+    def distances(self, scaled: Matrix) -> Matrix:
+        along = np.square(scaled @ self.axes.T)
+        rest = np.square(scaled).sum(axis=1) - along.sum(axis=1)
+        return np.asarray(np.sqrt(np.column_stack([along, rest.clip(0)]) @ (1 / self.variances)))
+
+    def is_unfamiliar(self, scaled: Matrix) -> Matrix:
+        return np.asarray(self.distances(scaled) > self.limit)

@@ -1,0 +1,128 @@
+"""Which plants to visit next."""
+
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyogrio
+from scipy.spatial import KDTree
+
+from ...analysis.errors import PhytoscopeError
+from ...analysis.plants.geometry import centres, in_metres
+from .applying import rows_for
+from .features import choose_features, feature_rows, is_measured
+from .model import Model
+from .predictors import Matrix
+from .scaling import Scaling
+
+_NEIGHBOURS = 12
+
+
+def plan(
+    plants: gpd.GeoDataFrame,
+    visited: pd.Series,
+    model: Model | None,
+    count: int,
+    random_share: float,
+    seed: int,
+) -> gpd.GeoDataFrame:
+    """Points to visit, in walking order, with an empty `health` column to fill in."""
+    rows = (
+        rows_for(model, plants)
+        if model
+        else feature_rows(plants, choose_features(plants, "", ["health"]))
+    )
+    places = centres(in_metres(plants, plants))
+    usable = is_measured(rows) & ~np.isnan(places[:, 0])
+    plants, rows, places = plants[usable], rows[usable], places[usable]
+    picks = choose_plants(
+        rows, places, ~visited.to_numpy()[usable], model, count, random_share, seed
+    )
+    picks = picks.iloc[walking_order(places[picks.index])]
+    chosen = plants.iloc[picks.index].reset_index(drop=True)
+    names = [name for name in ("plant_id", "image", "plot", "row", "plant") if name in chosen]
+    stops = chosen[names].assign(pick=picks.to_numpy(), health=pd.Series(None, chosen.index, "str"))
+    stops.insert(0, "stop", np.arange(1, len(stops) + 1))
+    return gpd.GeoDataFrame(stops, geometry=chosen.representative_point())
+
+
+def choose_plants(
+    rows: Matrix,
+    places: Matrix,
+    free: Matrix,
+    model: Model | None,
+    count: int,
+    random_share: float,
+    seed: int,
+) -> pd.Series:
+    """Why each chosen row is to be visited: at random, as doubtful or as unusual.
+
+    The random ones are drawn first, from all free plants, so that they are a fair sample.
+    """
+    random, free = np.random.default_rng(seed), np.flatnonzero(free)
+    if count > len(free):
+        raise PhytoscopeError(
+            f"COUNT is {count}, but only {len(free)} measured plants are left to visit. Lower it."
+        )
+    drawn = random.choice(free, round(count * random_share), replace=False)
+    rest, wanted = np.setdiff1d(free, drawn), count - len(drawn)
+    scaled = (model.pipeline.scaling if model else Scaling.fit(rows))(rows)
+    interest = _doubt(model, rows[rest]) if model else _oddness(scaled, places)[rest]
+    pool = rest[np.argsort(-interest, kind="stable")[: 3 * wanted]]
+    picked = pool[_spread(scaled[pool], places[pool], wanted)]
+    reasons = ["random"] * len(drawn) + ["doubtful" if model else "unusual"] * wanted
+    return pd.Series(reasons, np.hstack([drawn, picked]).astype(int))
+
+
+def _doubt(model: Model, rows: Matrix) -> Matrix:
+    """How near the best class is to the runner-up."""
+    scores = np.sort(model.pipeline.scores(rows), axis=1)
+    return np.asarray(scores[:, -2] - scores[:, -1])
+
+
+def _oddness(scaled: Matrix, places: Matrix) -> Matrix:
+    """How far each plant is from the median of the plants around it."""
+    around = KDTree(places).query(places, range(2, min(_NEIGHBOURS + 1, len(places)) + 1))[1]
+    parts = np.array_split(np.arange(len(scaled)), 1 + len(scaled) // 2000)
+    return np.hstack(
+        [np.abs(scaled[p] - np.median(scaled[around[p]], axis=1)).mean(axis=1) for p in parts]
+    )
+
+
+def _spread(scaled: Matrix, places: Matrix, count: int) -> list[int]:
+    """From the most interesting on, the plant furthest from those taken, in place and look."""
+    if not count:
+        return []
+    joint = np.hstack(
+        [part / max(np.sqrt(part.var(axis=0).sum()), 1e-12) for part in (scaled, places)]
+    )
+    taken, distance = [0], np.full(len(joint), np.inf)
+    while len(taken) < count:
+        distance = np.minimum(distance, np.square(joint - joint[taken[-1]]).sum(axis=1))
+        distance[taken] = -1
+        taken.append(int(distance.argmax()))
+    return taken
+
+
+def walking_order(places: Matrix) -> list[int]:
+    """From the south-west, always on to the nearest plant not yet visited."""
+    order, left = [int(places.sum(axis=1).argmin())], np.ones(len(places), bool)
+    for _ in range(len(places) - 1):
+        left[order[-1]] = False
+        order.append(
+            int(np.where(left, np.square(places - places[order[-1]]).sum(axis=1), np.inf).argmin())
+        )
+    return order
+
+
+def write_gpx(stops: gpd.GeoDataFrame, path: Path) -> None:
+    facts = stops.drop(columns=["geometry", "stop", "health"])
+    notes = [
+        ", ".join(f"{name} {value}" for name, value in row.dropna().items())
+        for _, row in facts.iterrows()
+    ]
+    waypoints = gpd.GeoDataFrame(
+        {"name": stops["stop"].map("{:03}".format), "desc": notes}, geometry=stops.geometry
+    )
+    pyogrio.write_dataframe(waypoints.to_crs("EPSG:4326"), path, "waypoints", "GPX")

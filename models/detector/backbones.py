@@ -1,0 +1,193 @@
+"""The trunks that a detector can be built on, and their pretrained weights."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+import torch
+import torchvision
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...analysis.errors import PhytoscopeError
+
+STRIDE = 8
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """An architecture, where its weights are, and the sizes that suit it."""
+
+    architecture: str
+    repository: str
+    revision: str | None  # None: no revision has been verified, so only a local file will do
+    plant_pixels: int = 48
+    channels: int = 128
+    tile: int = 256
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.architecture.startswith("vit")
+
+
+BACKBONES = {
+    "fast": Backbone(
+        "resnet18", "timm/resnet18.tv_in1k", "bbd144b3e5565108aad885f145491d11bc6ce807", 20, 64, 768
+    ),
+    "resnet50": Backbone(
+        "resnet50",
+        "timm/resnet50.a1_in1k",
+        "767268603ca0cb0bfe326fa87277f19c419566ef",
+        32,
+        tile=512,
+    ),
+    "resnext101": Backbone(
+        "resnext101_32x8d", "timm/resnext101_32x8d.tv2_in1k", None, 32, tile=512
+    ),
+    "dinov2": Backbone(
+        "vit_small_patch14_dinov2",
+        "timm/vit_small_patch14_dinov2.lvd142m",
+        "4610ca143709d58a633b6397a74412c2c3842454",
+    ),
+    "dinov3-small": Backbone(
+        "vit_small_patch16_dinov3", "timm/vit_small_patch16_dinov3.lvd1689m", None
+    ),
+    "dinov3-base": Backbone(
+        "vit_base_patch16_dinov3", "timm/vit_base_patch16_dinov3.lvd1689m", None
+    ),
+    "dinov3-large": Backbone(
+        "vit_large_patch16_dinov3", "timm/vit_large_patch16_dinov3.lvd1689m", None
+    ),
+    "dinov3-satellite": Backbone(
+        "vit_large_patch16_dinov3", "timm/vit_large_patch16_dinov3.sat493m", None
+    ),
+}
+
+
+class Trunk(nn.Module):
+    """Bands in; one map of features at `STRIDE` out. `body` is the pretrained part."""
+
+    body: nn.Module
+    stem_name: str
+    blocks: list[nn.Module]
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.out_channels = channels
+        self.mix = nn.Sequential(
+            nn.Conv2d(channels, channels, 3, padding=1, bias=False),
+            nn.BatchNorm2d(channels),
+            nn.ReLU(inplace=True),
+        )
+
+    @property
+    def stem(self) -> nn.Module:
+        return self.body.get_submodule(self.stem_name)
+
+
+class ResNetTrunk(Trunk):
+    """A ResNet cut after stride 16: what lies deeper describes things larger than a plant."""
+
+    stem_name = "conv1"
+
+    def __init__(self, backbone: Backbone, bands: int) -> None:
+        super().__init__(backbone.channels)
+        body = getattr(torchvision.models, backbone.architecture)()
+        del body.layer4, body.fc
+        body.conv1 = nn.Conv2d(bands, 64, 7, 2, 3, bias=False)
+        self.body = body
+        self.blocks = [*body.layer1, *body.layer2, *body.layer3]
+        width = 128 * body.layer2[0].expansion
+        self.fine = nn.Conv2d(width, backbone.channels, 1)
+        self.coarse = nn.Conv2d(2 * width, backbone.channels, 1)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        for name in ("conv1", "bn1", "maxpool", "relu", "layer1", "layer2"):
+            pixels = self.body.get_submodule(name)(pixels)
+        context = self.coarse(self.body.get_submodule("layer3")(pixels))
+        merged: Tensor = self.mix(
+            self.fine(pixels) + functional.interpolate(context, scale_factor=2)
+        )
+        return merged
+
+
+class TransformerTrunk(Trunk):
+    """A vision transformer's last tokens, doubled in resolution."""
+
+    stem_name = "patch_embed.proj"
+
+    def __init__(self, backbone: Backbone, bands: int) -> None:
+        import timm
+
+        super().__init__(backbone.channels)
+        body = timm.create_model(
+            backbone.architecture, in_chans=bands, num_classes=0, dynamic_img_size=True
+        )
+        self.body = body
+        self.blocks = list(body.get_submodule("blocks").children())
+        width, _, self.patch, _ = self.stem.get_parameter("weight").shape
+        self.doubled = nn.ConvTranspose2d(width, backbone.channels, 2, 2)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        rows, columns = pixels.shape[-2] // 16, pixels.shape[-1] // 16
+        if self.patch != 16:
+            size = rows * self.patch, columns * self.patch
+            pixels = functional.interpolate(pixels, size, mode="bilinear")
+        tokens = self.body.forward_features(pixels)  # type: ignore[operator]
+        patches = tokens[:, -rows * columns :].transpose(1, 2).unflatten(2, (rows, columns))
+        merged: Tensor = self.mix(self.doubled(patches))
+        return merged
+
+
+def build_trunk(name: str, bands: int) -> Trunk:
+    backbone = BACKBONES[name]
+    return (TransformerTrunk if backbone.is_transformer else ResNetTrunk)(backbone, bands)
+
+
+def load_pretrained(trunk: Trunk, name: str, bands: list[str], file: Path | None) -> None:
+    """Fill the trunk's body from `file`, or else from the hub."""
+    file = file or _download(name)
+    try:
+        weights = safetensors.torch.load_file(file)
+        stem = f"{trunk.stem_name}.weight"
+        weights[stem] = adapted_stem(weights[stem], ["red", "green", "blue"], bands)
+        trunk.body.load_state_dict(
+            {key: weights[key] for key in trunk.body.state_dict() if "num_batches" not in key}
+        )
+    except (SafetensorError, KeyError, RuntimeError, IndexError) as error:
+        raise PhytoscopeError(
+            f"{file.name} does not hold the weights of the {name} backbone. {_by_hand(name)}"
+        ) from error
+
+
+def adapted_stem(weight: Tensor, known: list[str], wanted: list[str]) -> Tensor:
+    """First-layer filters for other bands: known bands keep theirs, new ones share the average."""
+    shared = weight.mean(dim=1) / 2
+    filters = [weight[:, known.index(band)] if band in known else shared for band in wanted]
+    strength = sum(1 if band in known else 0.5 for band in wanted)
+    return torch.stack(filters, dim=1) * len(known) / strength
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    backbone = BACKBONES[name]
+    if backbone.revision is None:
+        raise PhytoscopeError(f"The {name} backbone needs its weights as a file. {_by_hand(name)}")
+    try:
+        return Path(
+            hf_hub_download(backbone.repository, "model.safetensors", revision=backbone.revision)
+        )
+    except Exception as error:  # the hub's client passes on whatever its HTTP library raises
+        raise PhytoscopeError(
+            f"The weights of the {name} backbone could not be downloaded. Check the internet "
+            f"connection, or do this on another computer: {_by_hand(name)}"
+        ) from error
+
+
+def _by_hand(name: str) -> str:
+    return (
+        f"Download model.safetensors from https://huggingface.co/{BACKBONES[name].repository} "
+        "(accepting its licence if asked) and give it as WEIGHTS."
+    )

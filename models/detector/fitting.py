@@ -1,0 +1,175 @@
+"""From annotated examples and the user's options to a trained detector."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+import torch
+
+from ...analysis import progress
+from ...analysis.blocks import thread_count
+from ...analysis.errors import PhytoscopeError
+from ...analysis.plants.examples import Example, count_plants
+from ...analysis.plants.geometry import are_rectangles, box_sizes
+from ...analysis.progress import log
+from .backbones import BACKBONES, adapted_stem, load_pretrained
+from .crops import STEP_PIXELS, CropSampler
+from .detector import Detector, Settings, choose_device
+from .learner import SCHEDULES, Learner
+from .losses import HealthLoss
+from .network import PlantRCNN
+from .scenes import Scene, read_scenes
+from .training import Trainer
+from .validation import Validation
+
+_MOST_TRAINING_VALUES, _MOST_VALIDATION_PIXELS = 400_000_000, 12_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    backbone: str = "auto"
+    weights: Path | None = None
+    start_from: Path | None = None
+    plant_pixels: int | None = None
+    unfreeze: str = "auto"
+    focal_loss: bool = True
+    pseudo_labels: bool = False
+    contrastive_loss: bool = False
+    device: str = "auto"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Fitted:
+    detector: Detector
+    validation: Validation
+    validation_scenes: list[Scene]
+
+
+def fit_detector(
+    training: list[Example],
+    held_out: list[Example],
+    classes: list[str],
+    options: Options,
+    minutes: float,
+    steps: int | None = None,
+) -> Fitted:
+    started = time.monotonic()
+    torch.set_num_threads(thread_count())
+    torch.manual_seed(options.seed)
+    earlier = Detector.load(options.start_from) if options.start_from else None
+    settings = _settings(training, classes, _backbone(options, earlier), options.plant_pixels)
+    network = settings.network()
+    if earlier:
+        _transfer(earlier, network, settings)
+    else:
+        load_pretrained(network.backbone, settings.backbone, settings.bands, options.weights)
+    network.to(choose_device(options.device))
+
+    with progress.part(0, 0.02):
+        most = _MOST_TRAINING_VALUES // len(settings.bands)
+        scenes = read_scenes(training, settings, most, validation=False)
+    with progress.part(0.02, 0.03):
+        checks = read_scenes(held_out, settings, _MOST_VALIDATION_PIXELS, validation=True)
+    plants = {
+        "training_plants": count_plants(training),
+        "validation_plants": count_plants(held_out),
+    }
+    log.info("Training on {} plants and validating on {}.".format(*plants.values()))
+
+    black = -np.divide(settings.mean, settings.deviation, dtype=np.float32)
+    epoch = max(10, sum(int(scene.background.sum()) for scene in scenes) // STEP_PIXELS)
+    automatic = "frozen" if BACKBONES[settings.backbone].is_transformer else "all"
+    schedule = SCHEDULES[automatic if options.unfreeze == "auto" else options.unfreeze]
+    known_bands = earlier.settings.bands if earlier else ["red", "green", "blue"]
+    trainer = Trainer(
+        Learner(network, schedule, epoch, set(settings.bands) != set(known_bands)),
+        CropSampler(scenes, settings.plant_pixels, black),
+        checks,
+        _health_loss(training, len(classes), options),
+        points=bool(np.mean(shapely.get_dimensions(_shapes(training)) == 0) > 0.5),
+        seed=options.seed,
+    )
+    with progress.part(0.03, 1):
+        seconds = 60 * minutes - (time.monotonic() - started)
+        validation = trainer.run(seconds, steps, repr((settings, options, steps)))
+    record = plants | {
+        "seed": options.seed,
+        "steps": trainer.course.step,
+        "threads": torch.get_num_threads(),
+        "matched_by": "distance" if trainer.points else "overlap",
+        "validation": validation.figures,
+        "history": trainer.course.history,
+    }
+    settings = replace(settings, threshold=validation.threshold, overlap=validation.overlap)
+    return Fitted(Detector(settings, network, record), validation, checks)
+
+
+def _backbone(options: Options, earlier: Detector | None) -> str:
+    inherited = earlier.settings.backbone if earlier else "fast"
+    if earlier and options.backbone not in ("auto", inherited):
+        raise PhytoscopeError(
+            f"START_FROM has the {inherited} backbone, not {options.backbone}. Set BACKBONE to "
+            "auto."
+        )
+    return inherited if options.backbone == "auto" else options.backbone
+
+
+def _shapes(examples: list[Example]) -> np.ndarray:
+    return np.concatenate([example.shapes for example in examples])
+
+
+def _settings(
+    examples: list[Example], classes: list[str], backbone: str, plant_pixels: int | None
+) -> Settings:
+    image = examples[0].image
+    in_pixels = [box_sizes(example.boxes) for example in examples]
+    pixel_sizes = [math.sqrt(math.prod(example.image.pixel_size)) for example in examples]
+    sizes = np.concatenate([n * size for n, size in zip(in_pixels, pixel_sizes, strict=True)])
+    native = float(np.median(np.concatenate(in_pixels)))
+    if native < 3:
+        raise PhytoscopeError(
+            f"A typical annotated plant is {native:.1f} pixels wide, too small to detect. Check "
+            "PLANT_SIZE, or use imagery with smaller pixels."
+        )
+    width = float(plant_pixels or BACKBONES[backbone].plant_pixels)
+    pixel_size = float(np.median(sizes)) / width
+    sample = np.hstack([e.image.sample() for e in examples[:: max(1, len(examples) // 32)]])
+    shapes = _shapes(examples)
+    return Settings(
+        backbone=backbone,
+        bands=image.band_names,
+        units=image.units,
+        mean=sample.mean(axis=1, dtype=float).tolist(),
+        deviation=np.maximum(sample.std(axis=1, dtype=float), 1e-6).tolist(),
+        georeferenced=image.crs is not None,
+        pixel_size=pixel_size,
+        plant_pixels=width,
+        largest_plant_pixels=float(np.clip(np.percentile(sizes, 99.5) / pixel_size, width, 512)),
+        classes=classes,
+        masks=bool(
+            (shapely.get_dimensions(shapes) == 2).all() and are_rectangles(shapes).mean() < 0.5
+        ),
+    )
+
+
+def _transfer(earlier: Detector, network: PlantRCNN, settings: Settings) -> None:
+    """Start from another detector's weights, as far as they fit."""
+    weights, own = earlier.network.state_dict(), network.state_dict()
+    stem = f"backbone.body.{network.backbone.stem_name}.weight"
+    weights[stem] = adapted_stem(weights[stem], earlier.settings.bands, settings.bands)
+    if earlier.settings.classes != settings.classes:
+        weights = {name: w for name, w in weights.items() if not name.startswith("health_logits")}
+    network.load_state_dict({name: weights.get(name, weight) for name, weight in own.items()})
+
+
+def _health_loss(examples: list[Example], classes: int, options: Options) -> HealthLoss:
+    labels = np.concatenate([example.health[example.own] for example in examples])
+    counts = np.bincount(labels[labels >= 0], minlength=classes)
+    weights = torch.tensor(counts.sum() / np.maximum(counts, 1), dtype=torch.float32)
+    return HealthLoss(
+        weights if options.focal_loss else None, options.pseudo_labels, options.contrastive_loss
+    )

@@ -1,0 +1,58 @@
+"""Setting some of the annotated ground aside for validation."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ...analysis.errors import PhytoscopeError
+from ...analysis.plants import geometry
+from ...analysis.plants.examples import Example, count_plants
+
+FEWEST_PLANTS = 10
+_VALIDATION_SHARE = 0.15
+
+
+def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """Training and validation examples: whole images if there are many, else blocks of ground."""
+    total = count_plants(examples)
+    if total < FEWEST_PLANTS:
+        raise PhytoscopeError(
+            f"Only {total} annotated plants lie on the imagery (and within AREA, if given). Mark "
+            "at "
+            f"least {FEWEST_PLANTS}; 100 or more work well."
+        )
+    random = np.random.default_rng(seed)
+    planted = [number for number, example in enumerate(examples) if len(example.boxes)]
+    if len(planted) >= 10:
+        held = set(random.permutation(planted)[: min(round(_VALIDATION_SHARE * len(planted)), 60)])
+        return (
+            [example for number, example in enumerate(examples) if number not in held],
+            [example for number, example in enumerate(examples) if number in held],
+        )
+    training, validation = [], []
+    for example in examples:
+        centres = geometry.box_centres(example.boxes)
+        blocks = _blocks(centres, np.array(example.zone.bounds), max(total // 12, 3))
+        count = max(round(_VALIDATION_SHARE * len(blocks)), len(blocks) > 1)
+        zone = shapely.union_all(shapely.box(*random.permutation(blocks)[:count].T))
+        # The hair's breadth gives a plant on the line to one side only.
+        training.append(replace(example, zone=example.zone - zone.buffer(1e-6)))
+        if count:
+            validation.append(replace(example, zone=zone))
+    if not count_plants(validation):
+        raise PhytoscopeError("No image has enough plants to hold some out. Mark more in each.")
+    return training, validation
+
+
+def _blocks(centres: NDArray[Any], bounds: NDArray[Any], most: int) -> list[NDArray[Any]]:
+    """Halve the ground until no block has more than `most` plants."""
+    if len(centres) <= most:
+        return [bounds]
+    axis = int(np.ptp(centres, axis=0).argmax())
+    ordered, half = centres[centres[:, axis].argsort()], len(centres) // 2
+    before, after = bounds.copy(), bounds.copy()
+    before[axis + 2] = after[axis] = ordered[half - 1 : half + 1, axis].mean()
+    return _blocks(ordered[:half], before, most) + _blocks(ordered[half:], after, most)

@@ -1,0 +1,112 @@
+"""The report on a trained detector."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.patches import Rectangle
+
+from ...analysis.imagery.pictures import true_colour
+from ...analysis.report import Report
+from .fitting import Fitted
+from .validation import THRESHOLDS
+
+_KINDS = {"hits": ("#56b4e9", "-"), "misses": ("#f0e442", "--"), "false_alarms": ("#ff5fb0", "-")}
+_TILE = 200
+
+
+def write_report(path: Path, fitted: Fitted) -> None:
+    settings, record = fitted.detector.settings, fitted.detector.training
+    report = Report("Plant detector")
+    report.text(
+        f"The {settings.backbone} backbone on the bands {', '.join(settings.bands)}, trained on "
+        f"{record['training_plants']} plants for {record['steps']} steps (seed {record['seed']}, "
+        f"{record['threads']} threads) and validated on {record['validation_plants']} others, "
+        f"matched by {record['matched_by']}."
+    )
+    figures = {
+        name.replace("_", " ").capitalize().replace("f1", "F1"): v
+        for name, v in record["validation"].items()
+    }
+    report.table(pd.DataFrame([figures | {"Score threshold": settings.threshold}]))
+    report.text(
+        "The weights and the threshold were chosen on this same ground, so these scores are a "
+        "little high. For a figure to publish, run Evaluate detections on other ground."
+    )
+    history = pd.DataFrame(record["history"])
+    report.heading("Training")
+    with report.figure(
+        "If F1 still rises at the end, more minutes would help.", 7.5, 2.8
+    ) as figure:
+        for axes, name, label in zip(
+            figure.subplots(1, 2), ("loss", "f1"), ("Training loss", "Validation F1"), strict=True
+        ):
+            axes.plot(history["step"], history[name], "o-")
+            axes.set(xlabel="Step", ylabel=label, xlim=0)
+        axes.set_ylim(0, 1.02)
+    _errors(report, fitted)
+    _tiles(report, fitted)
+    report.save(path)
+
+
+def _errors(report: Report, fitted: Fitted) -> None:
+    validation = fitted.validation
+    found = np.array([len(o.hits) + len(o.false_alarms) for o in validation.outcomes])
+    marked = np.array([len(o.hits) + len(o.misses) for o in validation.outcomes])
+    report.heading("Errors")
+    report.text(
+        f"It counts {found.sum()} plants where {marked.sum()} are marked, an error of "
+        f"{found.sum() / max(marked.sum(), 1) - 1:+.1%}."
+    )
+    with report.figure(
+        "Left: the dot is the chosen threshold. Right: one dot for each piece of validation "
+        "ground.",
+        7.5,
+        3.4,
+    ) as figure:
+        curve, counts = figure.subplots(1, 2)
+        some, chosen = validation.recalls > 0, np.isclose(THRESHOLDS, validation.threshold)
+        curve.plot(validation.recalls[some], validation.precisions[some])
+        curve.plot(validation.recalls[chosen], validation.precisions[chosen], "o")
+        curve.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02), aspect=1)
+        counts.plot([0, marked.max()], [0, marked.max()], "--", color="#999999", linewidth=0.8)
+        counts.plot(marked, found, "o", alpha=0.6)
+        counts.set(xlabel="Plants marked", ylabel="Plants found")
+
+
+def _tiles(report: Report, fitted: Fitted) -> None:
+    outcomes = fitted.validation.outcomes
+    busiest = np.argsort([-len(o.hits) - len(o.misses) for o in outcomes], kind="stable")[:6]
+    rows = 1 + (len(busiest) > 3)
+    caption = "Hits in blue, misses dashed in yellow, false alarms in pink. The rest is not scored."
+    with report.figure(caption, 7.5, 2.6 * rows, photo=True) as figure:
+        for place, number in enumerate(busiest, 1):
+            _tile(figure.add_subplot(rows, 3, place), fitted, number)
+
+
+def _tile(axes: Any, fitted: Fitted, number: int) -> None:
+    settings, pixels = fitted.detector.settings, fitted.validation_scenes[number].pixels
+    values = pixels.T.astype(np.float32) * settings.deviation + settings.mean
+    axes.imshow(
+        true_colour(values.T, settings.bands), extent=(0, pixels.shape[2], pixels.shape[1], 0)
+    )
+    outcome = fitted.validation.outcomes[number]
+    for kind, (colour, line) in _KINDS.items():
+        for left, top, right, bottom in getattr(outcome, kind):
+            axes.add_patch(
+                Rectangle(
+                    (left, top),
+                    right - left,
+                    bottom - top,
+                    fill=False,
+                    color=colour,
+                    linestyle=line,
+                )
+            )
+    marked = np.vstack([outcome.hits, outcome.misses])
+    size = np.array(pixels.shape[:0:-1])
+    half = np.minimum(size, max(_TILE, 6 * settings.plant_pixels)) / 2
+    x, y = np.clip(np.median(marked[:, :2], axis=0) if len(marked) else half, half, size - half)
+    axes.set(xlim=(x - half[0], x + half[0]), ylim=(y + half[1], y - half[1]))
+    axes.set_axis_off()

@@ -1,0 +1,140 @@
+"""Annotated ground read into memory at the model's pixel size."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from rasterio.transform import Affine
+from rasterio.windows import Window
+
+from ...analysis.blocks import map_blocks
+from ...analysis.imagery.indices import Planes, canopy_index
+from ...analysis.imagery.products import inside
+from ...analysis.imagery.reader import (
+    Pixels,
+    bounds_of,
+    covering,
+    grid,
+    grown,
+    overlap,
+    slices_within,
+)
+from ...analysis.imagery.resampled import Resampled
+from ...analysis.plants.examples import Example
+from ...analysis.plants.geometry import Boxes, at_centres, box_centres, box_sizes, transformed
+from .detector import Settings
+
+_CELL = 512
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A piece of an image with a margin, in its own pixels."""
+
+    pixels: NDArray[np.float16]  # standardised
+    background: NDArray[np.bool_]  # ground where whatever is not marked is no plant
+    boxes: Boxes
+    own: NDArray[np.bool_]  # plants that are centred here and not in the margin
+    health: NDArray[np.int64]
+    outlines: list[NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class _Zoomed:
+    example: Example
+    view: Resampled
+
+    @cached_property
+    def zoom(self) -> Affine:
+        return Affine.scale(float(self.view.zoom_x), float(self.view.zoom_y))
+
+    @cached_property
+    def boxes(self) -> Boxes:
+        return np.asarray(self.example.boxes * ([self.zoom.a, self.zoom.e] * 2))
+
+    @cached_property
+    def own(self) -> NDArray[np.bool_]:
+        return self.example.own
+
+    @cached_property
+    def ground(self) -> tuple[Any, Any]:
+        area, zone = transformed([self.example.area, self.example.zone], self.zoom)
+        return area, zone
+
+
+def read_scenes(
+    examples: list[Example], settings: Settings, most_pixels: int, validation: bool
+) -> list[Scene]:
+    """Scenes over the examples' ground; a fixed sample of them if there are too many pixels."""
+    cells = []
+    for example in examples:
+        zoomed = _Zoomed(example, Resampled.at(example.image, settings.pixel_size))
+        marked = shapely.intersection(*zoomed.ground)
+        if marked.is_empty:
+            continue
+        reach = covering(marked.bounds)
+        reach = overlap(grown(reach, settings.margin), zoomed.view.whole)
+        assert reach is not None
+        shape = (math.ceil(n / math.ceil(n / _CELL)) for n in (reach.height, reach.width))
+        shapely.prepare(marked)
+        cells += [
+            (zoomed, cell)
+            for cell in grid(reach, *shape)
+            if marked.intersects(shapely.box(*bounds_of(cell)))
+        ]
+    order = np.random.default_rng(0).permutation(len(cells))
+    sizes = np.cumsum([cells[number][1].width * cells[number][1].height for number in order])
+    chosen = [cells[number] for number in sorted(order[: max(1, (sizes <= most_pixels).sum())])]
+    return list(map_blocks(lambda cell: _scene(cell[0], cell[1], settings, validation), chosen))
+
+
+def _scene(zoomed: _Zoomed, cell: Window, settings: Settings, validation: bool) -> Scene:
+    window = overlap(grown(cell, settings.margin), zoomed.view.whole)
+    assert window is not None
+    values = zoomed.view.read(window)
+    origin = Affine.translation(window.col_off, window.row_off)
+    boxes = zoomed.boxes - [window.col_off, window.row_off] * 2
+    half = np.array([window.width, window.height]) / 2
+    here = (np.abs(box_centres(boxes) - half) <= half).all(axis=1)
+    area, zone = (inside(shape, window) for shape in zoomed.ground)
+    if zoomed.example.area_is_guessed and here.any():
+        area |= _bare_soil(zoomed, values, boxes[here])
+    core = np.zeros_like(area)
+    core[slices_within(cell, window)] = True
+    # Training never sees a held-out plant's box. Validation sees all, to recognise neighbours.
+    rows = np.flatnonzero(here & (zoomed.own | validation))
+    outlines = []
+    if settings.masks:
+        shapes = transformed(zoomed.example.shapes[rows], ~origin * zoomed.zoom)
+        outlines = [_outer_ring(shape) for shape in shapes]
+    return Scene(
+        settings.standardised(values).astype(np.float16),
+        area & zone & (core | (not validation)),
+        boxes[rows].astype(np.float32),
+        (zoomed.own & at_centres(core, boxes))[rows],
+        zoomed.example.health[rows],
+        outlines,
+    )
+
+
+def _outer_ring(shape: Any) -> NDArray[Any]:
+    largest = max(shapely.get_parts(shape), key=shapely.area)
+    return np.asarray(shapely.get_coordinates(largest.exterior))
+
+
+def _bare_soil(zoomed: _Zoomed, values: Pixels, boxes: Boxes) -> NDArray[np.bool_]:
+    """Ground far less green than any marked plant, which can safely teach background."""
+    index = canopy_index(zoomed.example.image)
+    if index is None:
+        return np.zeros(values.shape[1:], bool)
+    green = Planes.of(zoomed.example.image, values)[index]
+    known = np.isfinite(green)
+    soil = np.percentile(green[known], 10) if known.any() else 0.0
+    side = max(round(float(np.median(box_sizes(boxes))) / 2), 1)
+    smooth = cv2.blur(np.where(known, green, np.float32(soil)), (side, side))
+    return np.asarray(smooth < soil + 0.4 * (np.percentile(at_centres(smooth, boxes), 5) - soil))

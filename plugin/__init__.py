@@ -1,0 +1,1 @@
+"""The QGIS side. This is the only code that imports qgis."""

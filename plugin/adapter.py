@@ -1,0 +1,92 @@
+"""The one Processing algorithm class: any declaration, run in a worker."""
+
+import html
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
+)
+
+from ..processing_algorithms.declaration import Algorithm
+from ..processing_algorithms.parameters import LayerOutput, Output
+from .definitions import definition
+from .launcher import run_in_worker
+from .settings import worker_python
+from .values import Values
+
+
+class _OwnStyle(QgsProcessingLayerPostProcessorInterface):  # type: ignore[misc]
+    """Processing ignores the style stored with a result unless told to load it."""
+
+    # QGIS takes ownership, yet Python would collect the override without a reference.
+    alive: list["_OwnStyle"] = []  # noqa: RUF012
+
+    def postProcessLayer(self, layer: Any, _context: Any, _feedback: Any) -> None:
+        layer.loadDefaultStyle()
+        layer.triggerRepaint()
+
+
+class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
+    def __init__(self, declared: Algorithm) -> None:
+        super().__init__()
+        self.declared = declared
+
+    def createInstance(self) -> "Adapter":
+        return Adapter(self.declared)
+
+    def name(self) -> str:
+        return self.declared.id
+
+    def displayName(self) -> str:
+        return self.declared.title
+
+    def group(self) -> str:
+        return self.declared.group
+
+    def groupId(self) -> str:
+        return self.declared.group.lower()
+
+    def shortDescription(self) -> str:
+        return self.declared.help[0]
+
+    def shortHelpString(self) -> str:
+        return "\n".join(html.escape(paragraph, quote=False) for paragraph in self.declared.help)
+
+    def initAlgorithm(self, _configuration: Any = None) -> None:
+        for parameter in self.declared.parameters:
+            self.addParameter(definition(parameter))
+        for name, description in self.declared.figures.items():
+            is_text = name.endswith(("FIELD", "METHOD", "BANDS"))
+            kind = QgsProcessingOutputString if is_text else QgsProcessingOutputNumber
+            self.addOutput(kind(name, description))
+
+    def prepareAlgorithm(
+        self, given: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        """Read layers here, on the thread that owns them."""
+        values = Values(self, given, context, feedback)
+        self.arguments = {p.argument: values[p] for p in self.declared.parameters}
+        self.python = worker_python()
+        return True
+
+    def processAlgorithm(
+        self, _given: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        outputs = {
+            path: parameter.kind
+            for parameter in self.declared.parameters
+            if isinstance(parameter.kind, Output) and (path := self.arguments[parameter.argument])
+        }
+        paths = list(map(Path, outputs))
+        results = run_in_worker(self.declared.id, self.arguments, paths, self.python, feedback)
+        for path, kind in outputs.items():
+            if isinstance(kind, LayerOutput) and context.willLoadLayerOnCompletion(path):
+                _OwnStyle.alive.append(_OwnStyle())
+                context.layerToLoadOnCompletionDetails(path).setPostProcessor(_OwnStyle.alive[-1])
+        return results

@@ -1,0 +1,180 @@
+"""Processing's parameter values as plain paths, numbers and text for the worker."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProperty,
+    QgsProviderRegistry,
+    QgsRasterFileWriter,
+    QgsRasterPipe,
+    QgsVariantUtils,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
+
+from ..analysis.tables.sources import join_source, split_source
+from ..processing_algorithms import parameters as kinds
+from ..processing_algorithms.declaration import Parameter
+
+
+class Values:
+    """Reads one run's parameters."""
+
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        given: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+    ) -> None:
+        self.algorithm, self.given, self.context, self.feedback = (
+            algorithm,
+            given,
+            context,
+            feedback,
+        )
+
+    def __getitem__(self, parameter: Parameter) -> Any:
+        name, value = parameter.name, self.given.get(parameter.name)
+        if QgsVariantUtils.isNull(value) or value in ("", []):
+            return None
+        algorithm, asked = self.algorithm, (self.given, name, self.context)
+        match parameter.kind:
+            case kinds.Output():
+                return self._output(parameter)
+            case kinds.Rasters():
+                return self._rasters(name)
+            case kinds.Raster():
+                return self._raster(algorithm.parameterAsRasterLayer(*asked))
+            case kinds.Layers():
+                return [self._layer(layer) for layer in algorithm.parameterAsLayerList(*asked)]
+            case kinds.Layer():
+                return self._source(name)
+            case kinds.Input():
+                return algorithm.parameterAsFile(*asked)
+            case kinds.Number():
+                return algorithm.parameterAsDouble(*asked)
+        if parameter.type is bool:
+            return algorithm.parameterAsBoolean(*asked)
+        return value if isinstance(value, list) else algorithm.parameterAsString(*asked)
+
+    def _output(self, parameter: Parameter) -> str:
+        asked = self.given, parameter.name, self.context
+        if not isinstance(parameter.kind, kinds.LayerOutput | kinds.RasterOutput):
+            return str(self.algorithm.parameterAsFileOutput(*asked))
+        value = self.given[parameter.name]
+        is_definition = isinstance(value, QgsProcessingOutputLayerDefinition)
+        sink = value.sink.staticValue() if is_definition else value
+        if str(sink).startswith("memory:") or sink == "TEMPORARY_OUTPUT":
+            # The user's default format may be one that cannot hold the result.
+            sink = self._temporary(parameter.name.lower() + parameter.kind.suffixes[0])
+        elif table := re.match(r"""ogr:dbname='(.+)' table="(.+?)\"""", str(sink)):
+            sink = str(join_source(Path(table[1]), table[2]))
+        if is_definition and sink is not None:
+            value = QgsProcessingOutputLayerDefinition(value)
+            value.sink = QgsProperty.fromValue(sink)
+        changed = self.given | {parameter.name: value if is_definition else sink}
+        return str(self.algorithm.parameterAsOutputLayer(changed, *asked[1:]))
+
+    def _temporary(self, name: str) -> str:
+        return str(QgsProcessingUtils.generateTempFilename(name, self.context))
+
+    def _rasters(self, name: str) -> list[str]:
+        value = self.given[name]
+        listed = value if isinstance(value, list) else [value]
+        if all(isinstance(item, str) and Path(item).is_file() for item in listed):
+            return listed
+        layers = self.algorithm.parameterAsLayerList(self.given, name, self.context)
+        return [self._raster(layer) for layer in layers]
+
+    def _raster(self, layer: Any) -> str:
+        provider = layer.dataProvider()
+        is_file = layer.providerType() == "gdal" and Path(layer.source()).is_file()
+        if is_file and layer.crs() == provider.crs():
+            return str(layer.source())
+        if is_file:  # the user has set another CRS in QGIS
+            from osgeo import gdal
+
+            path = self._temporary(Path(layer.source()).stem + ".vrt")
+            gdal.Translate(path, layer.source(), outputSRS=layer.crs().toWkt())
+            return path
+        path, pipe = self._temporary("raster.tif"), QgsRasterPipe()
+        pipe.set(provider.clone())
+        size = provider.xSize(), provider.ySize()
+        if not all(size) or QgsRasterFileWriter(path).writeRaster(
+            pipe, *size, provider.extent(), layer.crs(), self.context.transformContext()
+        ):
+            raise QgsProcessingException(f"{layer.name()} is not a file. Export it as a GeoTIFF.")
+        return path
+
+    def _source(self, name: str) -> str:
+        value = self.given[name]
+        if isinstance(value, str) and self._is_plain_file(value):
+            return value
+        layer = self.algorithm.parameterAsVectorLayer(self.given, name, self.context)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            if value.selectedFeaturesOnly or value.featureLimit != -1 or value.filterExpression:
+                source = self.algorithm.parameterAsSource(self.given, name, self.context)
+                return self._exported(source)
+            layer = QgsProcessingUtils.mapLayerFromString(
+                value.source.valueAsString(self.context.expressionContext())[0], self.context
+            )
+        if layer is None:
+            raise QgsProcessingException(f"{name}: {value} cannot be opened. Check the path.")
+        return self._layer(layer)
+
+    def _is_plain_file(self, source: str) -> bool:
+        """A path, unless the project has it open and so may hold edits to it."""
+        project = self.context.project()
+        loaded = [layer.source() for layer in project.mapLayers().values()] if project else []
+        file, layer = split_source(Path(source))
+        return file.is_file() and "|" not in (layer or "") and source not in loaded
+
+    def _layer(self, layer: QgsVectorLayer) -> str:
+        """The layer's own file if that holds what the user sees, else a copy of what is seen."""
+        parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+        provider = layer.dataProvider()
+        if (
+            layer.providerType() == "ogr"
+            and Path(parts["path"]).is_file()
+            and not (layer.isModified() or layer.subsetString() or parts.get("layerId"))
+            and layer.crs() == provider.crs()
+            and layer.fields().count() == provider.fields().count()
+        ):
+            return str(join_source(Path(parts["path"]), parts.get("layerName") or None))
+        return self._exported(layer)
+
+    def _exported(self, source: Any) -> str:
+        names = [name.casefold() for name in source.fields().names()]
+        if len(set(names)) < len(names):
+            raise QgsProcessingException(
+                f"{source.sourceName()} has columns whose names differ only in case. Rename one."
+            )
+        path = self._temporary("layer.gpkg")
+        options = QgsVectorFileWriter.SaveVectorOptions()
+        options.layerOptions = ["FID=phytoscope_fid"]  # the layer's own fid need not be unique
+        writer = QgsVectorFileWriter.create(
+            path,
+            source.fields(),
+            source.wkbType(),
+            source.sourceCrs(),
+            self.context.transformContext(),
+            options,
+        )
+        self.context.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
+        if not writer.addFeatures(list(source.getFeatures())) or not writer.flushBuffer():
+            raise QgsProcessingException(
+                f"{source.sourceName()} could not be copied ({writer.errorMessage()}). Save it as "
+                "a GeoPackage first."
+            )
+        return path

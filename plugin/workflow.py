@@ -1,0 +1,32 @@
+"""A shipped .model3 file as an algorithm of the provider."""
+
+from pathlib import Path
+
+from qgis.core import QgsProcessingModelAlgorithm
+
+
+class Workflow(QgsProcessingModelAlgorithm):  # type: ignore[misc]
+    """QGIS gives a model's results lower-case names; these are upper case like all our others."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__()
+        self.file = file
+        self.fromFile(str(file))
+        self.setSourceFilePath(str(file))
+        for made in self.destinationParameterDefinitions():
+            origin = made.metadata()
+            step = self.childAlgorithms()[origin["_modelChildId"]]
+            result = step.modelOutputs()[origin["_modelChildOutputName"]]
+            label = step.algorithm().parameterDefinition(result.childOutputName()).description()
+            for named in (self.outputDefinition(made.name()), made):
+                named.setName(named.name().upper())
+                named.setDescription(label)
+
+    def createInstance(self) -> "Workflow":
+        return Workflow(self.file)
+
+    def name(self) -> str:
+        return self.file.stem
+
+    def groupId(self) -> str:
+        return "workflows"

@@ -1,0 +1,1 @@
+"""One typed function for each algorithm. Only the standard library is imported at the top."""

@@ -1,0 +1,369 @@
+"""The Plants group: training a detector, and finding plants with one or without."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from ..analysis.errors import PhytoscopeError
+from ..analysis.progress import log
+from . import common
+from .common import (
+    Bands,
+    CanopyThreshold,
+    Device,
+    Images,
+    Mosaics,
+    PlantSize,
+    Scale,
+    Seed,
+)
+from .declaration import PathLike, Results, algorithm
+from .parameters import (
+    Field,
+    Folder,
+    Input,
+    Kind,
+    Layer,
+    LayerOutput,
+    ModelOutput,
+    Number,
+    ReportOutput,
+)
+
+Backbone = Literal[
+    "auto",
+    "fast",
+    "resnet50",
+    "resnext101",
+    "dinov2",
+    "dinov3-small",
+    "dinov3-base",
+    "dinov3-large",
+    "dinov3-satellite",
+]
+Unfreeze = Literal["auto", "all", "frozen", "last-3-after-5-epochs", "last-2-after-3-epochs"]
+
+
+@algorithm(
+    "Plants",
+    "Train detector",
+    PRECISION="Precision on validation ground",
+    RECALL="Recall on validation ground",
+    F1="F1 on validation ground",
+    THRESHOLD="The chosen score threshold",
+    STEPS="Training steps taken",
+)
+def train_detector(
+    *,
+    input: Mosaics = (),
+    images: Images = None,
+    annotations: Annotated[
+        PathLike | None,
+        Layer(
+            "Annotated plants",
+            "Boxes, outlines, or one point on each plant. About 100 are enough to start.",
+        ),
+    ] = None,
+    area: Annotated[
+        PathLike | None,
+        Layer(
+            "Area in which every plant is annotated",
+            "Empty: the ground around the annotations, or the whole of each photo or tile.",
+            accepts="polygons",
+        ),
+    ] = None,
+    plant_size: PlantSize = None,
+    bands: Bands = "",
+    minutes: Annotated[
+        float,
+        Number(
+            "Time limit (minutes)", "Training stops sooner if it no longer improves.", 0.01, 10_000
+        ),
+    ] = 5,
+    start_from: Annotated[
+        PathLike | None,
+        Input(
+            "Start from another detector",
+            "Of any crop, with any bands.",
+            common.MODEL_FILES,
+            advanced=True,
+        ),
+    ] = None,
+    dataset: Annotated[
+        PathLike | None,
+        Folder("Or a COCO folder", "In place of the imagery and the annotations.", advanced=True),
+    ] = None,
+    health_field: Annotated[
+        str,
+        Field(
+            "Health column",
+            "Makes the detector judge health too; plants may lack a value. For a COCO folder: "
+            "label.",
+            of="annotations",
+            advanced=True,
+        ),
+    ] = "",
+    steps: Annotated[
+        int | None,
+        Number(
+            "Steps, in place of the time limit",
+            "Repeats a run exactly, given its seed and number of threads.",
+            1,
+            advanced=True,
+        ),
+    ] = None,
+    backbone: Annotated[
+        Backbone,
+        Kind(
+            "Backbone", "auto is fast, or that of START_FROM. The others suit a GPU.", advanced=True
+        ),
+    ] = "auto",
+    weights: Annotated[
+        PathLike | None,
+        Input(
+            "The backbone's weights",
+            "A model.safetensors file. Empty: download them.",
+            "Weights (*.safetensors)",
+            advanced=True,
+        ),
+    ] = None,
+    unfreeze: Annotated[
+        Unfreeze,
+        Kind(
+            "Which of the backbone's blocks learn",
+            "auto is frozen for DINO, and all for the others.",
+            advanced=True,
+        ),
+    ] = "auto",
+    focal_loss: Annotated[bool, Kind("Health: weighted focal loss", advanced=True)] = True,
+    pseudo_labels: Annotated[
+        bool, Kind("Health: learn from confident guesses on unlabelled plants", advanced=True)
+    ] = False,
+    contrastive_loss: Annotated[bool, Kind("Health: contrastive loss", advanced=True)] = False,
+    plant_pixels: Annotated[
+        int | None,
+        Number(
+            "Pixels across a plant",
+            "Imagery is resampled to this. Empty: 20 for the fast backbone, 32 or 48 for the "
+            "others.",
+            8,
+            128,
+            advanced=True,
+        ),
+    ] = None,
+    device: Device = "auto",
+    scale: Scale = None,
+    seed: Seed = 0,
+    output: Annotated[PathLike, ModelOutput("Detector")],
+    report: Annotated[PathLike | None, ReportOutput("Training report")] = None,
+) -> Results:
+    """Teaches a network to find plants like the annotated ones, in imagery with any bands.
+
+    Mark every plant in a few patches that differ in soil, weeds and disease. Some of that ground
+    is held out, to decide when to stop and which score threshold to use. Traced outlines teach the
+    detector to outline plants too.
+
+    The first run downloads pretrained weights (45 MB). A cancelled run resumes when it is started
+    again with the same inputs and settings.
+    """
+    from ..analysis.imagery.opening import alike, open_images
+    from ..analysis.plants.coco_folder import read_splits
+    from ..analysis.plants.examples import gather_examples
+    from ..models.classifier.labels import class_numbers
+
+    if bool(dataset) == bool(annotations) or (dataset and (input or images or area)):
+        raise PhytoscopeError("Give either the imagery with ANNOTATIONS, or a DATASET alone.")
+    if dataset:
+        splits = read_splits(Path(dataset)).values()
+        sources = [
+            (alike(open_images(s.images, None, str(bands), scale)), s.annotations) for s in splits
+        ]
+    else:
+        sources = [
+            (
+                common.open_all(input, images, bands, scale),
+                common.layer_at(annotations, "ANNOTATIONS"),
+            )
+        ]
+    classes: list[str] | None = None
+    examples = []
+    for opened, marked in sources:
+        classes, health = class_numbers(marked, health_field, "HEALTH_FIELD", known=classes)
+        examples.append(
+            gather_examples(
+                opened,
+                marked,
+                health,
+                common.layer_at(area, "AREA", True),
+                plant_size,
+                bool(dataset),
+            )
+        )
+
+    from ..models.detector.holding_out import hold_out
+
+    training, held_out = examples if len(examples) == 2 else hold_out(examples[0], seed)
+
+    from ..models.detector.fitting import Options, fit_detector
+
+    options = Options(
+        backbone,
+        common.optional(weights),
+        common.optional(start_from),
+        plant_pixels,
+        unfreeze,
+        focal_loss,
+        pseudo_labels,
+        contrastive_loss,
+        device,
+        seed,
+    )
+    fitted = fit_detector(training, held_out, classes or [], options, minutes, steps)
+    fitted.detector.save(Path(output))
+    if report:
+        from ..models.detector.report import write_report
+
+        write_report(Path(report), fitted)
+    figures = {
+        name.upper(): fitted.validation.figures[name] for name in ("precision", "recall", "f1")
+    }
+    return figures | {
+        "THRESHOLD": fitted.validation.threshold,
+        "STEPS": fitted.detector.training["steps"],
+    }
+
+
+@algorithm("Plants", "Detect plants", COUNT="Plants found")
+def detect_plants(
+    *,
+    input: Mosaics = (),
+    images: Images = None,
+    model: Annotated[PathLike, Input("Detector", filter=common.MODEL_FILES)],
+    bands: Bands = "",
+    outline: Annotated[
+        Literal["auto", "box", "canopy"],
+        Kind(
+            "Outline",
+            "auto: outlines if the detector was trained on outlines, else boxes. canopy: the green "
+            "traced within each box.",
+        ),
+    ] = "auto",
+    threshold: Annotated[
+        float | None,
+        Number(
+            "Score threshold",
+            "Lower finds more. Empty: the one chosen in training.",
+            0.05,
+            1,
+            advanced=True,
+        ),
+    ] = None,
+    plant_size: Annotated[
+        float | None,
+        Number(
+            "Plant size (m)",
+            "Only if plants are much larger or smaller than in training; in pixels for photos.",
+            1e-4,
+            advanced=True,
+        ),
+    ] = None,
+    canopy_threshold: CanopyThreshold = None,
+    tile_size: Annotated[
+        int | None,
+        Number(
+            "Tile size (the model's pixels)", "Smaller takes less memory.", 128, 4096, advanced=True
+        ),
+    ] = None,
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"],
+        Kind("Arithmetic", "auto uses bfloat16 where the hardware has it.", advanced=True),
+    ] = "auto",
+    device: Device = "auto",
+    scale: Scale = None,
+    output: Annotated[PathLike, LayerOutput("Plants")],
+) -> Results:
+    """Finds every plant in a mosaic of any size.
+
+    The imagery is resampled to the detector's pixel size, and bands are matched by what they are,
+    not by their order. Each plant gets plant_id, image and score; and health and confidence if the
+    detector was trained with a health column.
+    """
+    opened = common.open_all(input, images, bands, scale)
+
+    from ..analysis import progress
+    from ..analysis.plants.outlines import canopy_outlines
+    from ..analysis.tables import styles
+    from ..analysis.tables.writing import write_rows
+    from ..models.detector.detection import Search, find_plants
+    from ..models.detector.detector import Detector
+
+    detector = Detector.load(Path(model))
+    with progress.part(0, 0.7 if outline == "canopy" else 1):
+        plants = find_plants(
+            detector,
+            opened,
+            Search(threshold, plant_size, outline == "auto", precision, device, tile_size),
+        )
+    if outline == "canopy":
+        with progress.part(0.7, 1):
+            plants = canopy_outlines(opened, plants, canopy_threshold)
+    if plants.empty:
+        log.warning(
+            "No plant was found. Check BANDS, and that the detector is for this crop and growth "
+            "stage."
+        )
+    classes = detector.settings.classes
+    write_rows(
+        plants,
+        Path(output),
+        styles.by_class("health", styles.class_colours(classes)) if classes else styles.outlined(),
+    )
+    return {"COUNT": len(plants)}
+
+
+@algorithm("Plants", "Segment plants (no training)", COUNT="Plants found")
+def segment_plants(
+    *,
+    input: Mosaics = (),
+    images: Images = None,
+    plant_size: Annotated[
+        float,
+        Number("Plant size (m)", "A typical plant's width; in pixels if not georeferenced.", 1e-4),
+    ],
+    bands: Bands = "",
+    canopy_threshold: Annotated[
+        float | None,
+        Number(
+            "Canopy threshold",
+            "In NDVI, or without NIR in ExG. Empty: chosen from the image.",
+            -1,
+            2,
+            advanced=True,
+        ),
+    ] = None,
+    smallest: Annotated[
+        float,
+        Number(
+            "Smallest plant, as a share of the typical width",
+            "Smaller patches are taken for weeds.",
+            0.05,
+            1,
+            advanced=True,
+        ),
+    ] = 0.45,
+    scale: Scale = None,
+    output: Annotated[PathLike, LayerOutput("Plants")],
+) -> Results:
+    """Outlines green plants on bare soil, and splits those that touch. It needs no labels.
+
+    It cannot tell a large weed from the crop, and misses plants that have turned brown. Correct a
+    patch of its result, and give that to Train detector as annotations.
+    """
+    from ..analysis.plants.segmentation import segment
+    from ..analysis.tables import styles
+    from ..analysis.tables.writing import write_rows
+
+    plants = segment(
+        common.open_all(input, images, bands, scale), plant_size, canopy_threshold, smallest
+    )
+    write_rows(plants, Path(output), styles.outlined())
+    return {"COUNT": len(plants)}

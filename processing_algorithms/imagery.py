@@ -1,0 +1,242 @@
+"""The Imagery group."""
+
+from pathlib import Path
+from typing import Annotated
+
+from ..analysis.errors import PhytoscopeError, listed
+from ..analysis.progress import log
+from . import common
+from .common import Bands, Images, Indices, Mosaic, Mosaics, PlantSize, Scale, Seed
+from .declaration import PathLike, Results, algorithm
+from .parameters import Field, FolderOutput, Input, Layer, Number, RasterOutput
+
+
+@algorithm("Imagery", "Stack bands")
+def stack_bands(
+    *,
+    input: Mosaic,
+    bands: Bands = "",
+    scale: Scale = None,
+    output: Annotated[PathLike, RasterOutput("Stacked mosaic")],
+) -> Results:
+    """Joins one file for each band into a GeoTIFF that names its bands and its scale.
+
+    Bands are recognised by file names such as x_red edge.tif or result_NIR.tif. Files on slightly
+    different grids are moved onto the first one's. Given a single file, it writes a copy that
+    needs no BANDS or SCALE from then on.
+    """
+    from ..analysis.imagery.products import write_stack
+
+    write_stack(common.open_one(input, bands, scale), Path(output))
+    return {}
+
+
+@algorithm(
+    "Imagery", "Clip and rotate", ANGLE="Direction of the rows, in degrees anticlockwise from east"
+)
+def clip_and_rotate(
+    *,
+    input: Mosaic,
+    boundary: Annotated[
+        PathLike | None, Layer("Field boundary", "Empty: the whole mosaic.", accepts="polygons")
+    ] = None,
+    angle: Annotated[
+        float | None,
+        Number("Row angle (degrees anticlockwise from east)", "Empty: find the rows.", -360, 360),
+    ] = None,
+    bands: Bands = "",
+    scale: Scale = None,
+    output: Annotated[PathLike, RasterOutput("Rotated mosaic")],
+) -> Results:
+    """Cuts out the field and turns its pixel grid so that crop rows run along it.
+
+    The result stays georeferenced, so QGIS draws it where it was. To see the rows level, type
+    ANGLE into the Rotation box under the map. Resampling blurs the pixels a little: detect on
+    either mosaic, but measure the original.
+    """
+    import shapely
+
+    from ..analysis.imagery.products import write_rotated
+    from ..analysis.imagery.row_angle import find_row_angle
+    from ..analysis.plants.geometry import footprint, rows_by_image
+
+    image = common.open_one(input, bands, scale)
+    field = footprint(image)
+    if boundary:
+        ((_, shapes),) = rows_by_image(
+            common.layer_at(boundary, "BOUNDARY", True), [image], "BOUNDARY"
+        )
+        field &= shapely.union_all(shapes)
+    if not field.area:
+        raise PhytoscopeError("BOUNDARY covers none of the mosaic. Draw it around the field.")
+    angle = find_row_angle(image, field) if angle is None else angle
+    write_rotated(image, field, angle, Path(output))
+    log.info(f"To see the rows level, set the map's rotation to {angle:g}.")
+    return {"ANGLE": angle}
+
+
+@algorithm("Imagery", "Vegetation indices")
+def vegetation_indices(
+    *,
+    input: Mosaic,
+    indices: Indices = "",
+    bands: Bands = "",
+    scale: Scale = None,
+    output: Annotated[PathLike, RasterOutput("Indices")],
+) -> Results:
+    """Writes a raster with one named band for each vegetation index.
+
+    Five-band imagery gives 16 indices, and RGB gives the visible-light ones. Pixels where an index
+    is undefined are nodata. Plant statistics does not need this raster.
+    """
+    from ..analysis.imagery.indices import choose_indices
+    from ..analysis.imagery.products import write_indices
+
+    image = common.open_one(input, bands, scale)
+    write_indices(image, choose_indices(image, str(indices)), Path(output))
+    return {}
+
+
+@algorithm(
+    "Imagery",
+    "Tile orthomosaic",
+    TRAIN="Training patches",
+    VAL="Validation patches",
+    TEST="Test patches",
+)
+def tile_orthomosaic(
+    *,
+    input: Mosaics = (),
+    images: Images = None,
+    annotations: Annotated[PathLike, Layer("Annotated plants", "Boxes, outlines or points.")],
+    zones: Annotated[
+        PathLike | None,
+        Layer(
+            "Zones or plots",
+            "Each goes whole to one split; those without annotations are left out. Empty: blocks "
+            "of the annotated ground.",
+            accepts="polygons",
+        ),
+    ] = None,
+    split_field: Annotated[
+        str,
+        Field(
+            "Split column",
+            "Holds train, val or test. Empty: zones are drawn at random.",
+            of="zones",
+        ),
+    ] = "",
+    label_field: Annotated[
+        str, Field("Class column", "Becomes the COCO category.", of="annotations", advanced=True)
+    ] = "",
+    size: Annotated[int, Number("Patch size (pixels)", "", 32, 4096)] = 512,
+    test_share: Annotated[
+        float, Number("Share of zones for testing", "", 0, 0.9, advanced=True)
+    ] = 0.2,
+    val_share: Annotated[
+        float, Number("Share of zones for validation", "", 0, 0.9, advanced=True)
+    ] = 0.1,
+    repeats: Annotated[
+        int,
+        Number(
+            "Training patches that each plant is in, at least",
+            "0 cuts a patch around every plant, as the study did.",
+            0,
+            100,
+            advanced=True,
+        ),
+    ] = 2,
+    plant_size: PlantSize = None,
+    bands: Bands = "",
+    scale: Scale = None,
+    seed: Seed = 0,
+    output: Annotated[PathLike, FolderOutput("COCO folder")],
+) -> Results:
+    """Cuts annotated imagery into a COCO data set of GeoTIFF patches, with no pixel in two splits.
+
+    Training patches lie around plants with random margins; validation and test patches form a
+    grid. Pixels of another split are nodata. Train detector does not need this step: it is for
+    sharing data, or for other programs.
+    """
+    from ..analysis.plants import patches
+    from ..analysis.plants.examples import gather_examples
+    from ..models.classifier.labels import class_numbers
+
+    marked = common.layer_at(annotations, "ANNOTATIONS")
+    classes, numbers = class_numbers(marked, label_field, "LABEL_FIELD", to_learn=False)
+    examples = gather_examples(
+        common.open_all(input, images, bands, scale),
+        marked,
+        numbers,
+        None,
+        plant_size,
+        complete=bool(zones),
+    )
+    grounds = patches.split_ground(
+        examples,
+        common.layer_at(zones, "ZONES", True),
+        split_field,
+        (test_share, val_share),
+        size,
+        seed,
+    )
+    planned = patches.plan_patches(examples, grounds, size, repeats, seed)
+    patches.write_patches(Path(output), planned, classes)
+    return {
+        split.upper(): sum(patch.split == split for patch in planned) for split in patches.SPLITS
+    }
+
+
+@algorithm(
+    "Imagery",
+    "Check inputs",
+    BANDS="The bands, as they were understood",
+    PIXEL_SIZE="Pixel size in metres",
+)
+def check_inputs(
+    *,
+    input: Mosaics = (),
+    images: Images = None,
+    bands: Bands = "",
+    scale: Scale = None,
+    plots: common.PlotLayer = None,
+    plot_field: common.PlotField = "",
+    labels: Annotated[PathLike | None, Layer("Health survey")] = None,
+    label_field: Annotated[str, Field("Health column", of="labels")] = "",
+    healthy: common.Healthy = "",
+    classifier: Annotated[PathLike | None, Input("Classifier", filter=common.MODEL_FILES)] = None,
+) -> Results:
+    """Says how the imagery is understood, and whether the other inputs fit it.
+
+    The workflows start with this, so that a mistake shows in seconds and not after training.
+    """
+    from ..analysis.imagery.reader import UNIT_NAMES
+    from ..analysis.plants.geometry import rows_by_image
+
+    opened = common.open_all(input, images, bands, scale)
+    first = opened[0]
+    log.info(
+        f"{first.name}: {first.width} x {first.height} pixels of {listed(first.band_names, 12)}, "
+        f"as {UNIT_NAMES[first.units]}."
+    )
+    if plots:
+        rows_by_image(common.plots_at(plots, plot_field).table, opened, "PLOTS")
+    if labels:
+        from ..analysis.plants.health import healthy_class
+        from ..models.classifier.labels import class_numbers
+
+        survey = common.layer_at(labels, "LABELS")
+        on_imagery = [row for rows, _ in rows_by_image(survey, opened, "LABELS") for row in rows]
+        healthy_class(
+            class_numbers(survey.iloc[on_imagery], label_field or "health", "LABEL_FIELD")[0],
+            healthy,
+        )
+    if classifier:
+        from ..models.classifier.applying import measuring_plan
+        from ..models.classifier.model import Model
+
+        measuring_plan(Model.load(Path(classifier)), first)
+    return {
+        "BANDS": ",".join(first.band_names),
+        "PIXEL_SIZE": max(first.pixel_size) if first.crs else None,
+    }

@@ -1,0 +1,231 @@
+"""The Plants group: importing, scoring, measuring and numbering plants."""
+
+from pathlib import Path
+from typing import Annotated
+
+from ..analysis.errors import PhytoscopeError, listed
+from ..analysis.progress import log
+from . import common
+from .common import Bands, CanopyThreshold, Corner, Images, Indices, Mosaics, Plants, Scale
+from .declaration import PathLike, Results, algorithm
+from .parameters import Field, Folder, Input, Kind, Layer, LayerOutput, Number
+
+
+@algorithm("Plants", "Import annotations", COUNT="Annotations imported")
+def import_annotations(
+    *,
+    input: Annotated[
+        PathLike | None, Input("Annotations", "COCO, Pascal VOC, CSV, Excel or GeoJSON.")
+    ] = None,
+    folder: Annotated[PathLike | None, Folder("Or a folder with a file for each image")] = None,
+    images: Annotated[PathLike, Folder("Folder of the images")],
+    output: Annotated[PathLike, LayerOutput("Annotations")],
+) -> Results:
+    """Turns annotations from another program into a layer that lies on their images.
+
+    A table needs the columns image (or filename) and xmin, ymin, xmax, ymax (or x and y), in
+    pixels; its other columns are kept. Classes from COCO and Pascal VOC go in the column label.
+    """
+    from ..analysis.imagery.opening import raster_paths
+    from ..analysis.plants.importing import import_files
+    from ..analysis.tables import styles
+    from ..analysis.tables.writing import write_rows
+
+    if bool(input) == bool(folder):
+        raise PhytoscopeError("Give the annotations either as INPUT (a file) or as FOLDER.")
+    layer = import_files(Path(str(input or folder)), raster_paths([], Path(images)))
+    write_rows(layer, Path(output), styles.outlined(styles.are_points(layer)))
+    return {"COUNT": len(layer)}
+
+
+@algorithm(
+    "Plants",
+    "Evaluate detections",
+    PRECISION="Share of found plants that are real",
+    RECALL="Share of real plants that are found",
+    F1="F1 over all plants",
+    MEAN_IOU="Mean overlap of matched plants",
+    IMAGE_PRECISION="Precision averaged over images",
+    IMAGE_RECALL="Recall averaged over images",
+    IMAGE_F1="F1 averaged over images",
+    HITS="Matched plants",
+    FALSE_ALARMS="Found plants that match none",
+    MISSES="Reference plants that match none",
+    DICE="Dice of each class's ground, averaged over classes",
+)
+def evaluate_detections(
+    *,
+    input: Plants,
+    reference: Annotated[PathLike, Layer("Reference plants")],
+    distance: Annotated[
+        float | None,
+        Number("Match by distance (m)", "Needed for points. Empty: match by overlap.", 1e-6),
+    ] = None,
+    area: Annotated[
+        PathLike | None,
+        Layer("Area in which the reference is complete", "Empty: everywhere.", accepts="polygons"),
+    ] = None,
+    iou: Annotated[
+        float, Number("Overlap (IoU) that a match must exceed", "", 0.01, 0.99, advanced=True)
+    ] = 0.5,
+    label_field: Annotated[
+        str,
+        Field(
+            "Reference health column",
+            "To score the ground of each class as well.",
+            of="reference",
+            advanced=True,
+        ),
+    ] = "",
+    health_field: common.HealthField = "",
+) -> Results:
+    """Matches found plants one to one with reference plants, and scores them."""
+    from ..analysis.plants import evaluation
+    from ..analysis.plants.health import health_column
+    from ..analysis.tables.columns import require_column
+
+    found, truth = common.layer_at(input, "INPUT"), common.layer_at(reference, "REFERENCE")
+    if area:
+        ground = common.layer_at(area, "AREA", polygons=True)
+        found, truth = (evaluation.within_area(layer, ground) for layer in (found, truth))
+    figures = evaluation.evaluate(found, truth, distance, iou)
+    dice = {}
+    if label_field:
+        dice = evaluation.class_dice(
+            found,
+            truth,
+            health_column(found, health_field),
+            require_column(truth, label_field, "LABEL_FIELD"),
+        )
+        log.info(f"Dice by class: {listed(f'{name} {value:.3f}' for name, value in dice.items())}.")
+    return figures | {"DICE": sum(dice.values()) / len(dice) if dice else None}
+
+
+@algorithm("Plants", "Plant statistics", COUNT="Polygons measured")
+def plant_statistics(
+    *,
+    input: Mosaics = (),
+    images: Images = None,
+    plants: Annotated[
+        PathLike, Layer("Plants or plots", "Any polygons; they may overlap.", accepts="polygons")
+    ],
+    indices: Indices = "",
+    model: Annotated[
+        PathLike | None,
+        Input(
+            "Or measure what this model needs", "Exactly as for its training.", common.MODEL_FILES
+        ),
+    ] = None,
+    bands: Bands = "",
+    raw_bands: Annotated[bool, Kind("Measure the bands too", advanced=True)] = False,
+    texture: Annotated[
+        bool,
+        Kind(
+            "Measure texture too",
+            "Only comparable between mosaics of like pixel size.",
+            advanced=True,
+        ),
+    ] = False,
+    mask_soil: Annotated[
+        bool, Kind("Leave out soil", "This leaves out dead tissue as well.", advanced=True)
+    ] = False,
+    canopy_threshold: CanopyThreshold = None,
+    scale: Scale = None,
+    output: Annotated[PathLike, LayerOutput("Statistics")],
+) -> Results:
+    """Adds each index's mean, deviation, median and 10th and 90th percentile to every polygon.
+
+    The columns are named like ndvi_mean and ndvi_p10. A pixel counts when its centre is in the
+    polygon. The columns pixels and canopy_cover are added too, and recipe, which lets a classifier
+    check that plants were measured as in its training.
+    """
+    from ..analysis.plants.measuring import Plan, measure_plants
+    from ..analysis.tables import styles
+    from ..analysis.tables.writing import write_rows
+
+    opened = common.open_all(input, images, bands, scale)
+    if not model:
+        plan = Plan.chosen(opened[0], str(indices), raw_bands, texture, mask_soil, canopy_threshold)
+    elif indices or raw_bands or texture or mask_soil:
+        raise PhytoscopeError(
+            "MODEL decides what is measured. Leave out INDICES, RAW_BANDS, TEXTURE and MASK_SOIL."
+        )
+    else:
+        from ..models.classifier.applying import measuring_plan
+        from ..models.classifier.model import Model
+
+        plan = measuring_plan(Model.load(Path(model), "classifier", "severity model"), opened[0])
+    measured = measure_plants(
+        opened, common.layer_at(plants, "PLANTS", polygons=True), plan, canopy_threshold
+    )
+    write_rows(measured, Path(output), styles.outlined())
+    return {"COUNT": int((measured["pixels"] > 0).sum())}
+
+
+@algorithm(
+    "Plants",
+    "Number plants",
+    GAPS="Missing plants",
+    ANGLE="Direction of the rows",
+    SPACING="Distance between plants in a row (m)",
+)
+def number_plants(
+    *,
+    input: Plants,
+    plots: common.PlotLayer = None,
+    plot_field: common.PlotField = "",
+    start: Corner = "south-west",
+    serpentine: Annotated[bool, Kind("Number every second row backwards")] = False,
+    angle: Annotated[
+        float | None,
+        Number(
+            "Row angle (degrees anticlockwise from east)",
+            "Empty: found from the plants.",
+            -360,
+            360,
+            advanced=True,
+        ),
+    ] = None,
+    spacing: Annotated[
+        float | None,
+        Number(
+            "Distance between plants in a row (m)",
+            "Empty: found from the plants.",
+            1e-3,
+            advanced=True,
+        ),
+    ] = None,
+    output: Annotated[PathLike, LayerOutput("Numbered plants")],
+    output_gaps: Annotated[PathLike | None, LayerOutput("Gaps")] = None,
+) -> Results:
+    """Gives each plant its plot, row and plant number, and marks where plants are missing.
+
+    Rows must be straight. A gap takes a number, as in a field book, so that health labels recorded
+    by plot, row and plant can be joined in Train classifier. Without plots, alleys count as gaps.
+    """
+    import numpy as np
+
+    from ..analysis.plots.numbering import number_layer
+    from ..analysis.tables import styles
+    from ..analysis.tables.columns import with_columns
+    from ..analysis.tables.writing import write_rows
+
+    plants = common.layer_at(input, "INPUT")
+    outlines = common.plots_at(plots, plot_field) if plots else None
+    plot_of = outlines.containing(plants) if outlines else np.zeros(len(plants), int)
+    numbered = number_layer(plants, outlines, plot_of, start, angle, spacing, serpentine)
+    if numbered is None:
+        raise PhytoscopeError(
+            "The plants do not stand in clear rows. If they should, set ANGLE and SPACING."
+        )
+    gaps = numbered.gaps
+    if outlines:
+        plants, gaps = outlines.named(plants, plot_of), outlines.named(gaps, numbered.gap_plots)
+    write_rows(
+        with_columns(plants, numbered.numbers),
+        Path(output),
+        styles.outlined(styles.are_points(plants)),
+    )
+    if output_gaps:
+        write_rows(gaps, Path(output_gaps), styles.outlined(True, "#cc79a7"))
+    return {"GAPS": len(gaps), "ANGLE": numbered.pattern.angle, "SPACING": numbered.pattern.spacing}

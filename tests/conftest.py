@@ -1,0 +1,74 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import phytoscope
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_checkpoints(tmp_path_factory):
+    """Keep downloads in the usual cache, and checkpoints out of it."""
+    from huggingface_hub import constants
+
+    os.environ["HF_HOME"] = constants.HF_HOME
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def simulated(factory, **options):
+    folder = factory.mktemp("simulated") / "field"
+    phytoscope.simulate_field(hectares=0.055, output=folder, **options)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def field(tmp_path_factory):
+    return simulated(tmp_path_factory, seed=1)
+
+
+@pytest.fixture(scope="session")
+def unseen(tmp_path_factory):
+    return simulated(tmp_path_factory, seed=2)
+
+
+@pytest.fixture(scope="session")
+def models(field, tmp_path_factory):
+    """The Train models workflow's results, through qgis_process."""
+    from toolbox import run
+
+    folder = tmp_path_factory.mktemp("models")
+    return run(
+        "trainmodels",
+        input=field / "orthomosaic.tif",
+        annotations=field / "annotations.gpkg",
+        labels=field / "survey.gpkg",
+        plots=field / "plots.gpkg",
+        steps=120,
+        output_detector=folder / "detector.zip",
+        output_classifier=folder / "classifier.zip",
+        detector_report=folder / "detector.html",
+        report=folder / "classifier.html",
+    )
+
+
+@pytest.fixture(scope="session")
+def detector(models):
+    return models["OUTPUT_DETECTOR"]
+
+
+@pytest.fixture(scope="session")
+def classifier(models):
+    return models["OUTPUT_CLASSIFIER"]
+
+
+@pytest.fixture(scope="session")
+def measured(field, tmp_path_factory):
+    """The field's true plants with their statistics."""
+    output = tmp_path_factory.mktemp("measured") / "measured.gpkg"
+    phytoscope.plant_statistics(
+        input=field / "orthomosaic.tif", plants=field / "true_plants.gpkg", output=output
+    )
+    return output

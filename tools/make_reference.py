@@ -1,0 +1,60 @@
+"""Write docs/reference.md from the algorithms' declarations."""
+
+from pathlib import Path
+
+import phytoscope
+from phytoscope.analysis.imagery.indices import INDICES, bands_needed
+from phytoscope.processing_algorithms.declaration import ALGORITHMS, Algorithm, Parameter
+
+PAGE = Path(__file__).parents[1] / "docs/reference.md"
+GROUPS = ["Imagery", "Plants", "Health", "Plots", "Examples"]
+
+
+def row(parameter: Parameter) -> str:
+    default = "" if parameter.default in (None, "", ()) else f"`{parameter.default}`"
+    choices = f" One of {', '.join(f'`{c}`' for c in parameter.choices)}." * bool(parameter.choices)
+    about = f"{parameter.kind.label}. {parameter.kind.help}".strip() + choices
+    return f"| `{parameter.name}` | {about} | {'required' if parameter.required else default} |"
+
+
+def section(algorithm: Algorithm) -> list[str]:
+    name = algorithm.function.__name__
+    assert name in phytoscope.__all__
+    figures = "; ".join(f"`{figure}`: {about}" for figure, about in algorithm.figures.items())
+    table = ["| Parameter | Meaning | Default |", "|---|---|---|", *map(row, algorithm.parameters)]
+    return [
+        f"### {algorithm.title}",
+        f"`phytoscope:{algorithm.id}`, `phytoscope.{name}()`",
+        *algorithm.help,
+        "\n".join(table),
+        *([f"Returns {figures}."] if figures else []),
+    ]
+
+
+def reference() -> str:
+    parts = [
+        "# Reference",
+        "`make generated` writes this page from the code. In Python, parameters are keyword "
+        "arguments in lower case, and the result is a dictionary of the figures and output paths.",
+    ]
+    for group in GROUPS:
+        parts.append(f"## {group}")
+        parts += [part for a in ALGORITHMS.values() if a.group == group for part in section(a)]
+    indices = [
+        f"| `{name}` | {', '.join(bands_needed([name]))} | {'yes' * index.needs_scale} | "
+        f"{index.source} |"
+        for name, index in INDICES.items()
+    ]
+    parts += [
+        "## Indices",
+        "The formulas are in `analysis/imagery/indices.py`. The first 16 are the default for "
+        "cameras with NIR; the rest, with `ri`, for those without.",
+        "\n".join(
+            ["| Index | Bands | Needs a known scale | After |", "|---|---|---|---|", *indices]
+        ),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
