@@ -122,7 +122,7 @@ def plant_statistics(
         bool,
         Kind(
             "Measure texture too",
-            "Only comparable between mosaics of like pixel size.",
+            "It shows lesions early, but ties a model to pixels this size or smaller.",
             advanced=True,
         ),
     ] = False,

@@ -139,6 +139,7 @@ def plot_summary(
     A plant that has died is no longer found, which makes its plot look healthier. Give the plants
     of an earlier flight to keep such plants in the count.
     """
+    from ..analysis.plants.geometry import require_one_flight
     from ..analysis.plants.health import Verdicts
     from ..analysis.plots import summary
     from ..analysis.plots.membership import Plots
@@ -157,6 +158,7 @@ def plot_summary(
     )
     if plots:
         outlines = common.plots_at(plots, plot_field)
+        require_one_flight(plants)
         stand = summary.Stand(plants, outlines.containing(plants))
         if earlier:
             stand = summary.since(common.layer_at(earlier, "EARLIER"), stand, outlines, most_shift)

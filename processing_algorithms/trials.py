@@ -26,7 +26,6 @@ from .parameters import (
     Layers,
     Number,
     Rasters,
-    ReportOutput,
     SheetOutput,
     Text,
     WorkbookOutput,
@@ -287,7 +286,7 @@ def field_report(
     ] = "",
     plot_field: Annotated[str, Field("Plot name column", advanced=True)] = "",
     scale: Scale = None,
-    output: Annotated[PathLike, ReportOutput("Report")],
+    output: OptionalReport = None,
     output_csv: Annotated[PathLike | None, SheetOutput("Table as CSV")] = None,
     output_excel: Annotated[PathLike | None, WorkbookOutput("Table as Excel")] = None,
 ) -> Results:
@@ -312,16 +311,9 @@ def field_report(
     )
     classified = common.layer_at(plants, "PLANTS")
     opened = common.open_all(imagery, images, bands, scale) if imagery or images else []
-    write_field_report(
-        Path(output),
-        title,
-        plots,
-        value,
-        treatment,
-        classified,
-        health_column(classified, "") if plants else "",
-        opened,
-    )
+    if output:
+        health = health_column(classified, "") if plants else ""
+        write_field_report(Path(output), title, plots, value, treatment, classified, health, opened)
     for sheet in filter(None, (output_csv, output_excel)):
         write_rows(plots.table, Path(sheet))
     return {}

@@ -58,7 +58,7 @@ def test_every_backbone_trains_saves_loads_and_detects(backbone, train, corner, 
     if BACKBONES[backbone].revision is None:
         with refused(f"huggingface.co/{BACKBONES[backbone].repository}.*WEIGHTS"):
             train(backbone=backbone, steps=1)
-        # These weights cannot be downloaded, so a file of random ones with the same names stands in.
+        # These cannot be downloaded, so random weights with the same names stand in.
         weights, name = (
             tmp_path / "random.safetensors",
             BACKBONES[backbone].repository.removeprefix("timm/"),

@@ -9,9 +9,16 @@ from phytoscope.analysis.imagery.indices import INDICES, STUDY_INDICES
 
 TRUTH = reflectance()
 SPYNDEX_NAMES = {
-    "mtvi": "MTVI1", "cigreen": "CIG", "cirededge": "CIRE", "ndre": "NDREI", "tcari_osavi": "TCARIOSAVI",
-    "exg": "ExG", "exr": "ExR", "exgr": "ExGR", "osavi2": "OSAVI",
-}  # fmt: skip
+    "mtvi": "MTVI1",
+    "cigreen": "CIG",
+    "cirededge": "CIRE",
+    "ndre": "NDREI",
+    "tcari_osavi": "TCARIOSAVI",
+    "exg": "ExG",
+    "exr": "ExR",
+    "exgr": "ExGR",
+    "osavi2": "OSAVI",
+}
 
 
 def indices_of(file, tmp_path, **options):

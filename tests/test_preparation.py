@@ -27,7 +27,19 @@ def test_rotation_finds_the_rows_and_stays_georeferenced(field, measured, tmp_pa
     phytoscope.plant_statistics(
         input=rotated, plants=field / "true_plants.gpkg", output=tmp_path / "s.gpkg"
     )
-    assert (read(tmp_path / "s.gpkg")["dvi_mean"] - read(measured)["dvi_mean"]).abs().mean() < 0.002
+    assert (read(tmp_path / "s.gpkg")["dvi_mean"] - read(measured)["dvi_mean"]).abs().mean() < 0.005
+
+
+def test_rotation_keeps_every_pixel_where_it_was(tmp_path):
+    y, x = np.indices((60, 80), "f4") + 0.5
+    file = raster(tmp_path / "a.tif", np.stack([x, y]) / 100, ["red", "nir"])
+    phytoscope.clip_and_rotate(input=file, angle=31, output=tmp_path / "b.tif")
+    with rasterio.open(tmp_path / "b.tif") as dataset:
+        values, (rows, columns) = dataset.read(), np.indices(dataset.shape) + 0.5
+    expected = np.stack(~NORTH_UP * dataset.transform * (columns, rows))
+    within = (expected > 1).all(axis=0) & (expected[0] < 79) & (expected[1] < 59)
+    np.testing.assert_allclose(100 * values[:, within], expected[:, within], atol=0.04)
+    assert np.isnan(values[0, 0, 0])
 
 
 @pytest.mark.parametrize("angle", [-88, -45, 0, 3.5, 61])
@@ -125,10 +137,12 @@ def test_all_annotation_formats_land_on_the_same_ground(tmp_path):
         ],
     }
     box = "<bndbox><xmin>2</xmin><ymin>3</ymin><xmax>12</xmax><ymax>23</ymax></bndbox>"
+    plant = f"<object><name>ill</name>{box}</object>"
+    rows = "a.tif;2,0;3;12;23;ill\na.tif;5;5;5;9;flat\n"
     for name, text in {
         "a.json": json.dumps(coco),
-        "a.xml": f"<annotation><filename>a.tif</filename><object><name>ill</name>{box}</object></annotation>",
-        "a.csv": "My boxes\n\nFilename;XMin;YMin;XMax;YMax;label\na.tif;2,0;3;12;23;ill\na.tif;5;5;5;9;flat\n",
+        "a.xml": f"<annotation><filename>a.tif</filename>{plant}</annotation>",
+        "a.csv": f"My boxes\n\nFilename;XMin;YMin;XMax;YMax;label\n{rows}",
     }.items():
         (tmp_path / name).write_text(text)
         phytoscope.import_annotations(

@@ -153,6 +153,26 @@ def test_texture_equals_box_filters(tmp_path):
     )
 
 
+def test_a_models_texture_is_measured_at_its_own_pixel_size(field, classifier, tmp_path):
+    def measure(factor):
+        with rasterio.open(field / "orthomosaic.tif") as source:
+            values = source.read(out_shape=[round(factor * n) for n in source.shape])
+            transform = source.transform * Affine.scale(1 / factor)
+        file = raster(tmp_path / "a.tif", values, ROLES, transform, nodata=65535)
+        phytoscope.plant_statistics(
+            input=file,
+            scale=32768,
+            plants=field / "plots.gpkg",
+            model=classifier,
+            output=tmp_path / "s.gpkg",
+        )
+        return read(tmp_path / "s.gpkg").filter(like="grain")
+
+    np.testing.assert_allclose(measure(2), measure(1), rtol=0.01)
+    with refused("TEXTURE off"):
+        measure(0.5)
+
+
 def test_results_do_not_depend_on_the_thread_count(field, measured, tmp_path, monkeypatch):
     monkeypatch.setenv("PHYTOSCOPE_THREADS", "5")
     phytoscope.plant_statistics(

@@ -41,17 +41,15 @@ def reference() -> str:
         parts.append(f"## {group}")
         parts += [part for a in ALGORITHMS.values() if a.group == group for part in section(a)]
     indices = [
-        f"| `{name}` | {', '.join(bands_needed([name]))} | {'yes' * index.needs_scale} | "
-        f"{index.source} |"
+        f"| `{name}` | {', '.join(bands_needed([name]))} | {'yes' * index.needs_scale} |"
         for name, index in INDICES.items()
     ]
     parts += [
         "## Indices",
-        "The formulas are in `analysis/imagery/indices.py`. The first 16 are the default for "
+        "The formulas and their authors are in `analysis/imagery/indices.py`. The first 16 are the "
+        "default for "
         "cameras with NIR; the rest, with `ri`, for those without.",
-        "\n".join(
-            ["| Index | Bands | Needs a known scale | After |", "|---|---|---|---|", *indices]
-        ),
+        "\n".join(["| Index | Bands | Needs a known scale |", "|---|---|---|", *indices]),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -33,7 +33,7 @@ WORKFLOWS = {
             "traindetector": f"{IMAGERY} ANNOTATIONS AREA PLANT_SIZE MINUTES STEPS START_FROM SEED "
             "OUTPUT>OUTPUT_DETECTOR REPORT>DETECTOR_REPORT",
             "detectplants": f"{IMAGERY} MODEL<traindetector",
-            "plantstatistics": f"{IMAGERY} PLANTS<detectplants",
+            "plantstatistics": f"{IMAGERY} PLANTS<detectplants TEXTURE",
             "trainclassifier": "INPUT<plantstatistics LABELS LABEL_FIELD HEALTHY PLOTS PLOT_FIELD "
             "METHOD SEED OUTPUT>OUTPUT_CLASSIFIER REPORT>REPORT",
         },
@@ -56,7 +56,7 @@ WORKFLOWS = {
     ),
 }
 REQUIRED = {"ANNOTATIONS", "LABELS", "DETECTOR", "CLASSIFIER"}
-DEFAULTS = {"LABEL_FIELD": "health"}
+DEFAULTS = {"LABEL_FIELD": "health", "TEXTURE": True}
 Source = QgsProcessingModelChildParameterSource
 Flag = Qgis.ProcessingParameterFlag
 

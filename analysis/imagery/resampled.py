@@ -34,8 +34,13 @@ class Resampled:
         return Window(0, 0, math.ceil(width), math.ceil(height))
 
     @property
+    def zoom(self) -> Affine:
+        """From the source's pixels to these."""
+        return Affine.scale(float(self.zoom_x), float(self.zoom_y))
+
+    @property
     def transform(self) -> Affine:
-        return self.source.transform * Affine.scale(float(1 / self.zoom_x), float(1 / self.zoom_y))
+        return self.source.transform * ~self.zoom
 
     def read(self, window: Window) -> Pixels:
         """As `Imagery.read`, holding only a strip of the source at a time."""

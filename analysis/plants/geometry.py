@@ -103,6 +103,19 @@ def same_image(
     return lambda rows, _: np.ones(len(rows), bool)
 
 
+def require_one_flight(plants: gpd.GeoDataFrame) -> None:
+    """Refuse a layer in which several images show the same plants, which would count twice."""
+    images, shapes = image_keys(plants), plants.geometry.to_numpy()
+    if plants.crs is None or images is None or len(set(images)) < 2:
+        return
+    one, other = shapely.STRtree(shapes).query(shapely.centroid(shapes), "intersects")
+    if len(np.unique(one[images[one] != images[other]])) > 0.05 * len(plants):
+        raise PhytoscopeError(
+            "Many plants were found in more than one image, and would be counted twice. Select one "
+            "flight's plants by the column 'image', or merge overlapping tiles into one mosaic."
+        )
+
+
 def rows_by_image(
     layer: gpd.GeoDataFrame, images: Sequence[Imagery], parameter: str, shared: bool = False
 ) -> list[tuple[Numbers, Shapes]]:
@@ -155,13 +168,19 @@ def _claim(
     if len(images) == 1:
         owner[free] = 0
         return
-    depth = np.full(len(owner), -np.inf)
+    depth, times = np.full(len(owner), -np.inf), np.zeros(len(owner), int)
     for number, (hits, image) in enumerate(zip(touching, images, strict=True)):
         hits = hits[free[hits]]
         x, y = ~image.transform * centres(shapes[image.crs][hits]).T
         inside = np.minimum.reduce([x, y, image.width - x, image.height - y])
         deeper = inside > depth[hits]
         owner[hits[deeper]], depth[hits[deeper]] = number, inside[deeper]
+        times[hits] += inside > 0
+    if 2 * np.count_nonzero(times > 1) > np.count_nonzero(times):
+        raise PhytoscopeError(
+            "Most features lie on several of the images, as with several flights over one field. "
+            "Run each flight by itself, or name each feature's file in a column 'image'."
+        )
 
 
 def are_rectangles(shapes: Shapes) -> NDArray[np.bool_]:

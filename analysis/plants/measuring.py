@@ -29,7 +29,8 @@ class Plan:
 
     names: list[str]
     textured: list[str]
-    mask: str = "none"
+    mask: str
+    texture_pixel: str  # as in a recipe
 
     @classmethod
     def chosen(
@@ -46,7 +47,7 @@ class Plan:
         brightest = next((n for n in ("nir", "green") if n in image.band_names), None)
         textured = [name for name in (canopy_index(image), brightest) if name and texture]
         mask = "{}>{:g}".format(*required_canopy_rule(image, threshold)) if mask_soil else "none"
-        return cls(names, textured, mask)
+        return cls(names, textured, mask, f"{max(image.pixel_size):.3g}" if textured else "none")
 
     @property
     def bands(self) -> list[str]:
@@ -60,7 +61,9 @@ class Plan:
             list(dict.fromkeys(name for name, _, kind in split if kind in kinds))
             for kinds in (recipe.STATISTICS, recipe.TEXTURES)
         )
-        return cls(names or textured, textured, trained_on.mask)
+        return cls(
+            names or textured, textured, trained_on.mask, trained_on.texture if textured else "none"
+        )
 
 
 def canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float] | None:
@@ -79,9 +82,10 @@ def required_canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, 
     )
 
 
-def recipe_for(image: Imagery, plants: gpd.GeoDataFrame, mask: str) -> Recipe:
+def recipe_for(image: Imagery, plants: gpd.GeoDataFrame, plan: Plan) -> Recipe:
     boxes = are_rectangles(plants.geometry.explode().dropna().to_numpy())
-    return Recipe(image.units, mask, "box" if 2 * boxes.sum() >= len(boxes) else "traced")
+    outline = "box" if 2 * boxes.sum() >= len(boxes) else "traced"
+    return Recipe(image.units, plan.mask, outline, plan.texture_pixel)
 
 
 def plant_groups(images: list[Imagery], plants: gpd.GeoDataFrame, parameter: str) -> list[Group]:
@@ -113,7 +117,7 @@ def measure_plants(
     if plan.textured:
         from .texture import Texturing
 
-        texturing = Texturing(plan.textured)
+        texturing = Texturing(plan.textured, float(plan.texture_pixel))
         with progress.part(0.5, 1):
             table = table.join(_tabulated(texturing, texturing.columns, groups, len(plants)))
     table["pixels"] = table["pixels"].fillna(0).astype(int)
@@ -123,7 +127,7 @@ def measure_plants(
                 "No polygon of PLANTS covers a pixel with data. Check that it overlaps the imagery."
             )
         log.warning(f"{empty} of {len(plants)} polygons cover no data; their statistics are empty.")
-    table[recipe.COLUMN] = str(recipe_for(images[0], plants, plan.mask))
+    table[recipe.COLUMN] = str(recipe_for(images[0], plants, plan))
     if Recipe.of(plants):  # measured before: stale statistics must not mix with the new ones
         earlier = [*recipe.statistic_columns(plants), "pixels", "canopy_cover", recipe.COLUMN]
         plants = plants.drop(columns=earlier, errors="ignore")

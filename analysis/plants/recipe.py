@@ -13,6 +13,7 @@ TEXTURES = ("grain1", "grain2", "grain4", "grain8")
 _REMEDIES = {
     "units": "Use imagery of the same kind, or set SCALE, and run Plant statistics with MODEL.",
     "mask": "Run Plant statistics with MODEL, which measures as in training.",
+    "texture": "Run Plant statistics with MODEL, which measures as in training.",
     "outline": "Train on plants found by the same detector, as the Train models workflow does.",
 }
 
@@ -24,6 +25,7 @@ class Recipe:
     units: str
     mask: str  # "none", or a rule such as "ndvi>0.4"
     outline: str  # "box" or "traced"
+    texture: str  # "none", or the pixel size at which it was measured
 
     def __str__(self) -> str:
         return " ".join(f"{name}={value}" for name, value in asdict(self).items())
@@ -31,7 +33,7 @@ class Recipe:
     @classmethod
     def parse(cls, text: str) -> "Recipe":
         parts = dict(part.partition("=")[::2] for part in text.split())
-        return cls(parts["units"], parts["mask"], parts["outline"])
+        return cls(parts["units"], parts["mask"], parts["outline"], parts["texture"])
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Recipe | None":
@@ -55,7 +57,8 @@ class Recipe:
     def require(self, other: "Recipe") -> None:
         """Refuse plants measured as `other` for a model that was trained on this recipe."""
         for name, remedy in _REMEDIES.items():
-            if getattr(self, name) != getattr(other, name):
+            unused = name == "texture" and self.texture == "none"
+            if not unused and getattr(self, name) != getattr(other, name):
                 raise PhytoscopeError(
                     f"The model was trained on plants with {name}={getattr(self, name)}, but these "
                     f"have {name}={getattr(other, name)}. {remedy}"

@@ -5,9 +5,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from accuracy import real_detection
+from accuracy import classifiers, real_detection, simulated_detection, strategies
 
-MODULES = [real_detection]
+MODULES = [real_detection, strategies, simulated_detection, classifiers]
 CHECKS = {check.__name__.replace("_", "-"): check for module in MODULES for check in module.CHECKS}
 
 if not sys.argv[1:] or not set(sys.argv[1:]) <= set(CHECKS):

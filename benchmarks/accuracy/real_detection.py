@@ -1,9 +1,14 @@
 """Detection and health on real images. Test images are used for scoring only."""
 
+from pathlib import Path
+
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 from sklearn.metrics import f1_score
 from toolbox import DATA, run
+
+from phytoscope.analysis.plants.survey import join_survey
 
 TREES, POTATO = DATA / "urban-trees", DATA / "potato-stress"
 TREE_IMAGERY = {"bands": "red,green,blue,nir"}
@@ -86,10 +91,6 @@ def score_potato(found, boxes):
 
 def health_f1(found, boxes):
     """Macro F1 of health, over the found plants that match a reference box."""
-    from pathlib import Path
-
-    from phytoscope.analysis.plants.survey import join_survey
-
     plants = gpd.read_file(found, layer=Path(found).stem)
     truth = join_survey(plants, Path(boxes), "class").labels
     return {"health F1": f1_score(truth.dropna(), plants["health"][truth.notna()], average="macro")}
@@ -134,7 +135,7 @@ def potato_chain(folder):
         output=folder / "true.csv",
     )
     ours, theirs = (
-        gpd.pd.read_csv(folder / name, index_col="image")["incidence"]
+        pd.read_csv(folder / name, index_col="image")["incidence"]
         for name in ("plots.csv", "true.csv")
     )
     yield (

@@ -68,4 +68,10 @@ def measuring_plan(model: Model, image: Imagery) -> Plan:
         )
     image.select(plan.bands, "The model")
     model.recipe.require(replace(model.recipe, units=image.units))
+    if plan.textured and not 0.02 < max(image.pixel_size) / float(plan.texture_pixel) < 1.25:
+        raise PhytoscopeError(
+            f"The model judges texture in pixels of {plan.texture_pixel}, which those of "
+            f"{image.name} ({max(image.pixel_size):.3g}) cannot show. Train on this imagery, or "
+            "with TEXTURE off."
+        )
     return plan

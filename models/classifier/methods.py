@@ -17,7 +17,7 @@ from .problem import Problem
 class Method:
     title: str
     fit: Callable[..., Predictor]
-    settings: list[dict[str, Any]]  # the first wins a tie
+    settings: list[dict[str, Any]]  # in order of preference
     rates: bool = True  # whether it can learn ratings too
 
 

@@ -92,6 +92,10 @@ def select(problem: Problem, among: list[Candidate]) -> Selection:
     merits = [
         _merit(one, fitted, problem) for one, fitted in zip(scores, calibrations, strict=True)
     ]
+    # A less usual setting must win by more than luck. The weakly regularised ones come last,
+    # since they fit one flight's calibration and fail on the next.
+    ranks = [METHODS[one.method].settings.index(one.settings) for one in among]
+    merits = list(merits - 0.25 * np.sqrt(np.divide(ranks, len(problem))))
     best: dict[str, int] = {}
     for number in np.argsort(np.negative(merits), kind="stable"):
         best.setdefault(among[number].method, int(number))

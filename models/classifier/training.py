@@ -1,13 +1,13 @@
 """From a table with labels to a validated model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.plants.health import healthy_class
-from ...analysis.plants.recipe import Recipe
+from ...analysis.plants.recipe import TEXTURES, Recipe
 from ...analysis.plants.survey import Labelled
 from ...analysis.plots.incidence import ErrorCounts
 from ...analysis.progress import log
@@ -88,6 +88,8 @@ def train(given: Labelled, options: Options, test: Labelled | None = None) -> Tr
     )
     healthy = healthy_class(classes.names, options.healthy)
     recipe = Recipe.of(given.table)
+    if recipe and not any(name.endswith(TEXTURES) for name in features):
+        recipe = replace(recipe, texture="none")
     usable = _Usable.of(given, features, classes, "INPUT")
     if not FEWEST_ROWS <= len(usable.rows) <= MOST_ROWS or not np.ptp(usable.target):
         raise PhytoscopeError(

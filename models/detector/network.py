@@ -69,6 +69,7 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         )
         self.plant_pixels = plant_pixels
         nn.init.constant_(self.rpn.head.cls_logits.bias, -2.0)
+        self.roi_heads.mask_roi_pool = None  # `pooled` serves every head
         if not masks:
             self.roi_heads.mask_head = self.roi_heads.mask_predictor = None
         self.health_features = self.health_logits = None

@@ -50,12 +50,8 @@ class _Zoomed:
     view: Resampled
 
     @cached_property
-    def zoom(self) -> Affine:
-        return Affine.scale(float(self.view.zoom_x), float(self.view.zoom_y))
-
-    @cached_property
     def boxes(self) -> Boxes:
-        return np.asarray(self.example.boxes * ([self.zoom.a, self.zoom.e] * 2))
+        return np.asarray(self.example.boxes * ([self.view.zoom.a, self.view.zoom.e] * 2))
 
     @cached_property
     def own(self) -> NDArray[np.bool_]:
@@ -63,7 +59,7 @@ class _Zoomed:
 
     @cached_property
     def ground(self) -> tuple[Any, Any]:
-        area, zone = transformed([self.example.area, self.example.zone], self.zoom)
+        area, zone = transformed([self.example.area, self.example.zone], self.view.zoom)
         return area, zone
 
 
@@ -110,7 +106,7 @@ def _scene(zoomed: _Zoomed, cell: Window, settings: Settings, validation: bool) 
     rows = np.flatnonzero(here & (zoomed.own | validation))
     outlines = []
     if settings.masks:
-        shapes = transformed(zoomed.example.shapes[rows], ~origin * zoomed.zoom)
+        shapes = transformed(zoomed.example.shapes[rows], ~origin * zoomed.view.zoom)
         outlines = [_outer_ring(shape) for shape in shapes]
     return Scene(
         settings.standardised(values).astype(np.float16),

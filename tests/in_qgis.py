@@ -1,0 +1,78 @@
+"""Run by test_plugin.py inside PyQGIS. It prints what it saw as JSON."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsRenderContext,
+    QgsVectorLayer,
+)
+
+field, scratch = map(Path, sys.argv[1:])
+application = QgsApplication([], False)
+application.initQgis()
+already = set(sys.modules)
+plugin = __import__("phytoscope").classFactory(None)
+plugin.initProcessing()
+imported = {name.partition(".")[0] for name in set(sys.modules) - already}
+seen = {"third party": sorted(imported - {*sys.stdlib_module_names, "phytoscope", "qgis"})}
+project = QgsProject.instance()
+
+
+def summarise(source):
+    """Results, and the output as Processing would load it."""
+    context, feedback = QgsProcessingContext(), QgsProcessingFeedback()
+    context.setProject(project)
+    output = QgsProcessingOutputLayerDefinition("TEMPORARY_OUTPUT", project)
+    given = {
+        "INPUT": source,
+        "PLOTS": str(field / "plots.gpkg"),
+        "OUTPUT": output,
+        "OUTPUT_PLANTS": output,
+    }
+    algorithm = application.processingRegistry().createAlgorithmById("phytoscope:plotsummary")
+    results, _ = algorithm.run(given, context, feedback, catchExceptions=False)
+    colours = {}
+    for name in ("OUTPUT", "OUTPUT_PLANTS"):
+        layer = QgsProcessingUtils.mapLayerFromString(results[name], context)
+        context.layerToLoadOnCompletionDetails(results[name]).postProcessor().postProcessLayer(
+            layer, context, feedback
+        )
+        renderer, drawing = layer.renderer().clone(), QgsRenderContext()
+        renderer.startRender(drawing, layer.fields())
+        for feature in layer.getFeatures():
+            drawing.expressionContext().setFeature(feature)
+            (symbol,) = renderer.symbolsForFeature(feature, drawing)
+            colours[feature["incidence" if name == "OUTPUT" else "health"]] = symbol.color().name()
+        renderer.stopRender(drawing)
+    return results, colours
+
+
+plants = QgsVectorLayer(str(field / "true_plants.gpkg"), "plants")
+project.addMapLayer(plants)
+seen["whole"], seen["colours"] = summarise(plants)
+plants.selectByExpression("plot = 1 AND row = 2")
+seen["selected"] = summarise(QgsProcessingFeatureSourceDefinition(plants.id(), True))[0]["PLANTS"]
+plants.setSubsetString("plot = 2")
+seen["filtered"] = summarise(plants.id())[0]["PLANTS"]
+plants.startEditing()
+for feature in plants.getFeatures():
+    plants.changeAttributeValue(feature.id(), plants.fields().indexOf("health"), "diseased")
+seen["edited"] = summarise(plants.id())[0]["INCIDENCE"]
+plants.rollBack()
+
+from make_workflows import write_workflows  # noqa: E402
+
+write_workflows(scratch)
+seen["algorithms"] = [algorithm.name() for algorithm in plugin.provider.algorithms()]
+print(json.dumps(seen), flush=True)
+os._exit(0)  # PyQGIS can crash while it is torn down

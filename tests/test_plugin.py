@@ -1,0 +1,106 @@
+"""The plugin inside PyQGIS, its package, and what is generated from the declarations."""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+import typing
+import zipfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+import make_reference
+import make_spectra
+import numpy as np
+import pytest
+from make_zip import ROOT, make_zip
+from support import read
+
+from phytoscope.analysis.imagery.bands import CAMERAS
+from phytoscope.analysis.simulation.rendering import SPECTRA
+from phytoscope.models.classifier.methods import METHODS
+from phytoscope.models.detector.backbones import BACKBONES
+from phytoscope.models.detector.learner import SCHEDULES
+from phytoscope.processing_algorithms import common, detection, health
+from phytoscope.processing_algorithms.declaration import ALGORITHMS
+
+
+@pytest.fixture(scope="module")
+def seen(field, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("in_qgis")
+    finished = subprocess.run(
+        [sys.executable, ROOT / "tests/in_qgis.py", field, scratch], capture_output=True, text=True
+    )
+    assert finished.returncode == 0, finished.stderr
+    return json.loads(finished.stdout) | {"scratch": scratch}
+
+
+def test_the_plugin_loads_with_only_the_standard_library(seen):
+    assert seen["third party"] == []
+    assert set(seen["algorithms"]) == {*ALGORITHMS, "trainmodels", "mapdisease"}
+
+
+def test_selections_filters_and_unsaved_edits_are_respected(seen, field):
+    plants = read(field / "true_plants.gpkg")
+    assert seen["whole"]["PLANTS"] == len(plants)
+    assert seen["selected"] == len(plants.query("plot == 1 and row == 2"))
+    assert seen["filtered"] == len(plants.query("plot == 2"))
+    assert seen["edited"] == 1
+
+
+def test_results_load_styled(seen):
+    colours = dict(seen["colours"])
+    assert (colours.pop("healthy"), colours.pop("diseased")) == ("#0072b2", "#e69f00")
+    reds = [int(colours[incidence][3:5], 16) for incidence in sorted(colours, key=float)]
+    assert reds == sorted(reds, reverse=True) and len(set(reds)) > 1
+
+
+def test_generated_files_are_current(seen):
+    for file in seen["scratch"].iterdir():
+        shipped = ROOT / "resources/workflows" / file.name
+        assert ElementTree.canonicalize(from_file=shipped) == ElementTree.canonicalize(
+            from_file=file
+        )
+    assert make_reference.PAGE.read_text() == make_reference.reference()
+    np.testing.assert_allclose(SPECTRA["canopy"], make_spectra.table()["canopy"], atol=2e-5)
+
+
+def test_declared_choices_are_the_implemented_ones():
+    for declared, implemented in (
+        (health.Method, METHODS),
+        (detection.Backbone, BACKBONES),
+        (detection.Unfreeze, SCHEDULES),
+    ):
+        assert set(typing.get_args(declared)) == {"auto", *implemented}
+    assert all(name in typing.get_args(common.Bands)[1].help for name in CAMERAS if CAMERAS[name])
+
+
+def test_the_zip_runs_in_a_clean_profile(field, tmp_path):
+    with zipfile.ZipFile(make_zip(tmp_path)) as archive:
+        archive.extractall(tmp_path / "plugins")
+    clean = os.environ | {
+        "PYTHONPATH": "",
+        "QGIS_PLUGINPATH": str(tmp_path / "plugins"),
+        "QGIS_CUSTOM_CONFIG_PATH": str(tmp_path / "profile"),
+    }
+    for arguments in (
+        ["plugins", "enable", "phytoscope"],
+        ["run", "phytoscope:checkinputs", "--", f"INPUT={field / 'orthomosaic.tif'}"],
+    ):
+        finished = subprocess.run(
+            ["qgis_process", *arguments], env=clean, cwd=tmp_path, capture_output=True, text=True
+        )
+    assert "blue,green,red,rededge,nir" in finished.stdout
+
+
+def test_the_wheel_lists_every_package_and_the_same_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    folders = [
+        file.parent
+        for pattern in ("", "[a-z]*/", "[a-z]*/*/")
+        for file in ROOT.glob(f"{pattern}__init__.py")
+    ]
+    found = {".".join(("phytoscope" / Path(folder).relative_to(ROOT)).parts) for folder in folders}
+    assert set(project["tool"]["setuptools"]["packages"]) == found
+    assert f"version={project['project']['version']}\n" in (ROOT / "metadata.txt").read_text()
