@@ -3,8 +3,16 @@
 from typing import Any
 
 from .analysis.errors import PhytoscopeError
+from .processing_algorithms.cubes import (
+    align_bands,
+    calibrate_cube,
+    classify_pixels,
+    denoise_cube,
+    extract_spectra,
+    stage_plants,
+)
 from .processing_algorithms.detection import detect_plants, segment_plants, train_detector
-from .processing_algorithms.examples import simulate_field
+from .processing_algorithms.examples import simulate_field, simulate_palms
 from .processing_algorithms.health import (
     classify_plants,
     plan_scouting,
@@ -35,13 +43,18 @@ from .processing_algorithms.workflows import map_disease
 
 __all__ = [
     "PhytoscopeError",
+    "align_bands",
+    "calibrate_cube",
     "check_inputs",
+    "classify_pixels",
     "classify_plants",
     "clip_and_rotate",
+    "denoise_cube",
     "detect_plants",
     "disease_hotspots",
     "disease_progress",
     "evaluate_detections",
+    "extract_spectra",
     "field_report",
     "import_annotations",
     "map_disease",
@@ -53,7 +66,9 @@ __all__ = [
     "plot_summary",
     "segment_plants",
     "simulate_field",
+    "simulate_palms",
     "stack_bands",
+    "stage_plants",
     "tile_orthomosaic",
     "train_classifier",
     "train_detector",

@@ -14,7 +14,7 @@ from qgis.core import (
 )
 
 from ..processing_algorithms.declaration import Algorithm
-from ..processing_algorithms.parameters import LayerOutput, Output
+from ..processing_algorithms.parameters import LayerOutput, Output, RasterOutput
 from .definitions import definition
 from .launcher import run_in_worker
 from .settings import worker_python
@@ -86,7 +86,9 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
         paths = list(map(Path, outputs))
         results = run_in_worker(self.declared.id, self.arguments, paths, self.python, feedback)
         for path, kind in outputs.items():
-            if isinstance(kind, LayerOutput) and context.willLoadLayerOnCompletion(path):
+            if isinstance(kind, LayerOutput | RasterOutput) and context.willLoadLayerOnCompletion(
+                path
+            ):
                 _OwnStyle.alive.append(_OwnStyle())
                 context.layerToLoadOnCompletionDetails(path).setPostProcessor(_OwnStyle.alive[-1])
         return results

@@ -29,7 +29,8 @@ Bands = Annotated[
     Words,
     kinds.Text(
         "Bands, if the file does not name them",
-        "In file order, as blue,green,red,rededge,nir or as wavelengths, with - for a band to "
+        "In file order, as blue,green,red,rededge,nir or as wavelengths (510 to 900, if evenly "
+        "spaced), with - for a band to "
         "skip. "
         "Or a preset: pix4dfields, metashape, metashape-rededge-p, opendronemap, micasense, "
         "phantom4m, mavic3m, sequoia, rgb.",

@@ -38,3 +38,37 @@ def simulate_field(
 
     trial = write_field(Path(output), seed, hectares, pixel_size, day)
     return {"PLANTS": len(trial.plants), "ANGLE": trial.angle}
+
+
+@algorithm("Examples", "Simulate palms", WINDOW="A fitting WINDOW for Stage plants")
+def simulate_palms(
+    *,
+    seed: Annotated[
+        int, Number("Random seed", "Each seed is another plantation.", 0, 2**31 - 1)
+    ] = 0,
+    size: Annotated[
+        int, Number("Side (pixels)", "A side of 1024 makes a file of 1.6 GB.", 128, 2048)
+    ] = 512,
+    across: Annotated[int, Number("Palms along a side", "", 2, 20)] = 4,
+    drift: Annotated[
+        float,
+        Number(
+            "Largest drift (pixels)",
+            "Bands also turn, by up to 1 degree at 15.",
+            0,
+            25,
+            advanced=True,
+        ),
+    ] = 15,
+    noise: Annotated[float, Number("Noise (reflectance)", "", 0, 0.5, advanced=True)] = 0.02,
+    output: Annotated[PathLike, FolderOutput("Simulated palms")],
+) -> Results:
+    """Makes a simulated 392-band cube of oil palms, with known stages, drift and noise.
+
+    The folder holds cube.tif, training.gpkg (squares of the pixel classes H, A, B and G),
+    palms.gpkg (each tree's true stage) and true_drift.csv.
+    """
+    from ..analysis.simulation.palms import write_palms
+
+    write_palms(Path(output), seed, size, across, drift, noise)
+    return {"WINDOW": round(0.9 * size / (across + 0.3))}

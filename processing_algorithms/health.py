@@ -5,14 +5,28 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ..analysis.errors import PhytoscopeError
 from . import common
-from .common import Healthy, OptionalReport, PlotField, Seed, Words
+from .common import Files, Healthy, OptionalReport, PlotField, Seed, Words
 from .declaration import PathLike, Results, algorithm
-from .parameters import Field, GpxOutput, Input, Kind, Layer, LayerOutput, ModelOutput, Number, Text
+from .parameters import (
+    Field,
+    Folder,
+    GpxOutput,
+    Input,
+    Kind,
+    Layer,
+    LayerOutput,
+    ModelOutput,
+    Number,
+    Rasters,
+    Text,
+)
 
 if TYPE_CHECKING:
     from ..models.classifier.training import Options
 
-Method = Literal["auto", "logistic", "lda", "svm", "knn", "tree", "forest", "lightgbm", "xgboost"]
+Method = Literal[
+    "auto", "logistic", "lda", "svm", "knn", "tree", "forest", "lightgbm", "xgboost", "mlp", "cnn"
+]
 RatingMethod = Literal["auto", "logistic", "svm", "knn", "tree", "forest", "lightgbm", "xgboost"]
 Features = Annotated[
     Words,
@@ -82,8 +96,33 @@ def train_classifier(
         PathLike | None, Layer("Plots", "To validate on whole plots.", accepts="polygons")
     ] = None,
     method: Annotated[
-        Method, Kind("Method", "auto compares them all and keeps the best.")
+        Method,
+        Kind(
+            "Method",
+            "auto compares those that suit the table, and keeps the best. mlp and cnn need "
+            "PyTorch.",
+        ),
     ] = "auto",
+    settings: Annotated[
+        Words,
+        Text(
+            "The method's settings",
+            "Such as width=128,depth=3,epochs=500,batch=4 for mlp, or c=1 for svm. Empty: tune "
+            "them.",
+            advanced=True,
+        ),
+    ] = "",
+    imagery: Annotated[
+        Files,
+        Rasters(
+            "Imagery that INPUT was measured on",
+            "Makes the model bear the small errors of calibration between flights.",
+            advanced=True,
+        ),
+    ] = (),
+    images: Annotated[PathLike | None, Folder("Or its folder", advanced=True)] = None,
+    bands: common.Bands = "",
+    scale: common.Scale = None,
     plot_field: PlotField = "",
     features: Features = "",
     group_field: GroupField = "",
@@ -124,9 +163,18 @@ def train_classifier(
         healthy,
         str(grades),
         seed,
+        str(settings),
     )
+    opened = common.open_all(imagery, images, bands, scale) if imagery or images else []
     return _train(
-        table, labels, test, options, output, report, ("accuracy", "balanced_accuracy", "macro_f1")
+        table,
+        labels,
+        test,
+        options,
+        opened,
+        output,
+        report,
+        ("accuracy", "balanced_accuracy", "macro_f1"),
     )
 
 
@@ -180,6 +228,7 @@ def train_severity_model(
         labels,
         test,
         options,
+        [],
         output,
         report,
         ("concordance", "rmse"),
@@ -191,6 +240,7 @@ def _train(
     labels: PathLike | None,
     test: PathLike | None,
     options: "Options",
+    images: list[Any],
     output: PathLike,
     report: PathLike | None,
     scores: tuple[str, ...],
@@ -207,7 +257,9 @@ def _train(
         else own_labels(table, field)
     )
     with progress.part(0, 0.8 if report else 1):
-        trained = train(given, options, own_labels(read_rows(Path(test)), field) if test else None)
+        trained = train(
+            given, options, own_labels(read_rows(Path(test)), field) if test else None, images
+        )
     trained.model.save(Path(output))
     if report:
         from ..models.classifier.report import write_report

@@ -232,10 +232,11 @@ def check_inputs(
             healthy,
         )
     if classifier:
-        from ..models.classifier.applying import measuring_plan
+        from ..models.classifier.applying import measuring_plan, pixel_bands
         from ..models.classifier.model import Model
 
-        measuring_plan(Model.load(Path(classifier)), first)
+        model = Model.load(Path(classifier))
+        (pixel_bands if model.recipe and model.recipe.is_spectral else measuring_plan)(model, first)
     return {
         "BANDS": ",".join(first.band_names),
         "PIXEL_SIZE": max(first.pixel_size) if first.crs else None,

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import shapely
-from support import layer, needs_data, read, refused, saved
+from support import ROLES, layer, needs_data, raster, read, refused, saved
 from toolbox import DATA
 
 import phytoscope
@@ -293,3 +294,30 @@ def test_a_severity_model_predicts_visual_ratings(tmp_path):
     assert trained["CONCORDANCE"] > 0.95 and trained["LABELLED"] == 40
     assert np.abs(read(tmp_path / "out.gpkg")["severity"] - rating)[40:].mean() < 6
     assert "concordance" in Path(trained["REPORT"]).read_text()
+
+
+def test_training_with_the_imagery_bears_a_miscalibrated_flight(field, measured, tmp_path):
+    with rasterio.open(field / "orthomosaic.tif") as source:
+        values = (
+            source.read(masked=True).filled(0)
+            * np.float32([1, 1.02, 1, 1.03, 0.98])[:, None, None]
+            / 32768
+        )
+    off = raster(tmp_path / "off.tif", values.astype("f4"), ROLES, source.transform)
+    phytoscope.plant_statistics(
+        input=off, plants=field / "true_plants.gpkg", output=tmp_path / "off.gpkg"
+    )
+    right = []
+    for imagery in ((), field / "orthomosaic.tif"):
+        phytoscope.train_classifier(
+            input=measured,
+            imagery=imagery,
+            method="lda",
+            settings="shrinkage=0.001",
+            output=tmp_path / "m.zip",
+        )
+        phytoscope.classify_plants(
+            input=tmp_path / "off.gpkg", model=tmp_path / "m.zip", output=tmp_path / "out.gpkg"
+        )
+        right.append(read(tmp_path / "out.gpkg").eval("health == health_pred").mean())
+    assert right[1] > max(0.92, right[0] + 0.03)

@@ -7,7 +7,7 @@ from phytoscope.analysis.imagery.indices import INDICES, bands_needed
 from phytoscope.processing_algorithms.declaration import ALGORITHMS, Algorithm, Parameter
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
-GROUPS = ["Imagery", "Plants", "Health", "Plots", "Examples"]
+GROUPS = ["Imagery", "Plants", "Health", "Plots", "Cubes", "Spectra", "Examples"]
 
 
 def row(parameter: Parameter) -> str:
@@ -41,14 +41,14 @@ def reference() -> str:
         parts.append(f"## {group}")
         parts += [part for a in ALGORITHMS.values() if a.group == group for part in section(a)]
     indices = [
-        f"| `{name}` | {', '.join(bands_needed([name]))} | {'yes' * index.needs_scale} |"
+        f"| `{name}` | {', '.join(bands_needed([name], False))} | {'yes' * index.needs_scale} |"
         for name, index in INDICES.items()
     ]
     parts += [
         "## Indices",
         "The formulas and their authors are in `analysis/imagery/indices.py`. The first 16 are the "
         "default for "
-        "cameras with NIR; the rest, with `ri`, for those without.",
+        "cameras with NIR; the next 12, with `ri`, for those without; `mtci` is for cubes.",
         "\n".join(["| Index | Bands | Needs a known scale |", "|---|---|---|", *indices]),
     ]
     return "\n\n".join(parts) + "\n"

@@ -1,6 +1,6 @@
-"""Write resources/simulated_spectra.json: PROSAIL reflectance for the simulated field.
+"""Write the PROSAIL reflectance of the simulated field and palms, in resources/.
 
-The table saves users from installing PROSAIL. A test holds it equal to this script's result.
+The tables save users from installing PROSAIL. A test holds them equal to this script's result.
 """
 
 import json
@@ -21,11 +21,15 @@ def in_bands(spectrum: np.ndarray) -> list[float]:
     return [round(float(mean), 5) for mean in means]
 
 
-def canopy(
+def canopy(*state: float) -> list[float]:
+    return in_bands(spectrum_of(*state))
+
+
+def spectrum_of(
     leaf_area: float, damage: float, chlorophyll: float, wetness: float = 0.5
-) -> list[float]:
+) -> np.ndarray:
     """Damage takes chlorophyll and water out of the leaves and turns them brown."""
-    spectrum = prosail.run_prosail(
+    return prosail.run_prosail(
         n=1.5 + 0.4 * damage,
         cab=chlorophyll * (1 - 0.85 * damage),
         car=9 - 4 * damage,
@@ -41,7 +45,6 @@ def canopy(
         rsoil=0.7,
         psoil=1 - wetness,
     )
-    return in_bands(spectrum)
 
 
 def table() -> dict[str, object]:
@@ -54,6 +57,29 @@ def table() -> dict[str, object]:
     }
 
 
+def palms() -> dict[str, object]:
+    wavelengths = np.linspace(510, 900, 392).round(2)
+    states = [
+        (4, 0, 62),
+        (3.2, 0.02, 54),
+        (3.6, 0.07, 50),
+        (3, 0.12, 46),
+        (2.8, 0.22, 42),
+        (2.2, 0.35, 36),
+        (0, 0, 40, 0.1),
+        (0.25, 0.3, 35, 0.5),
+    ]
+    return {
+        "about": "PROSAIL reflectance of two materials for each of the classes H, A, B and G",
+        "wavelengths": wavelengths.tolist(),
+        "materials": [
+            np.interp(wavelengths, np.arange(400, 2501), spectrum_of(*state)).round(5).tolist()
+            for state in states
+        ],
+    }
+
+
 if __name__ == "__main__":
-    path = Path(__file__).parents[1] / "resources/simulated_spectra.json"
-    path.write_text(json.dumps(table(), separators=(",", ":")) + "\n")
+    for name, content in (("spectra", table()), ("palms", palms())):
+        path = Path(__file__).parents[1] / f"resources/simulated_{name}.json"
+        path.write_text(json.dumps(content, separators=(",", ":")) + "\n")

@@ -35,7 +35,7 @@ WORKFLOWS = {
             "detectplants": f"{IMAGERY} MODEL<traindetector",
             "plantstatistics": f"{IMAGERY} PLANTS<detectplants TEXTURE",
             "trainclassifier": "INPUT<plantstatistics LABELS LABEL_FIELD HEALTHY PLOTS PLOT_FIELD "
-            "METHOD SEED OUTPUT>OUTPUT_CLASSIFIER REPORT>REPORT",
+            "IMAGERY=INPUT IMAGES BANDS SCALE METHOD SEED OUTPUT>OUTPUT_CLASSIFIER REPORT>REPORT",
         },
     ),
     "mapdisease": (
@@ -54,8 +54,22 @@ WORKFLOWS = {
             "SCALE PLOT_FIELD OUTPUT>REPORT",
         },
     ),
+    "stagetrees": (
+        "Stage trees",
+        "Aligns and denoises a cube, classifies its pixels and stages each tree. Train the "
+        "classifier on spectra from a cube that was aligned and denoised in the same way.",
+        "INPUT BANDS CLASSIFIER PLANTS WINDOW",
+        {
+            "checkinputs": "INPUT BANDS SCALE CLASSIFIER",
+            "alignbands": "INPUT BANDS SCALE TEMPLATE",
+            "denoisecube": "INPUT<alignbands COMPONENTS",
+            "classifypixels": "INPUT<denoisecube MODEL=CLASSIFIER OUTPUT>OUTPUT_CLASSES",
+            "stageplants": "INPUT<classifypixels PLANTS WINDOW CUBE<denoisecube MODEL=STAGE_MODEL "
+            "OUTPUT>OUTPUT REPORT>REPORT",
+        },
+    ),
 }
-REQUIRED = {"ANNOTATIONS", "LABELS", "DETECTOR", "CLASSIFIER"}
+REQUIRED = {"ANNOTATIONS", "LABELS", "DETECTOR", "CLASSIFIER", "PLANTS"}
 DEFAULTS = {"LABEL_FIELD": "health", "TEXTURE": True}
 Source = QgsProcessingModelChildParameterSource
 Flag = Qgis.ProcessingParameterFlag
@@ -92,7 +106,7 @@ def add_step(model: QgsProcessingModelAlgorithm, step: str, wiring: str, shown: 
             result = results[other] = QgsProcessingModelOutput(other, other)
             result.setChildId(step)
             result.setChildOutputName(name)
-            result.setMandatory("REPORT" not in other)
+            result.setMandatory(other not in ("REPORT", "DETECTOR_REPORT", "OUTPUT_CLASSES"))
             result.setPosition(child.position() + QPointF(300, 45 * len(results) - 20))
         else:
             if not model.parameterDefinition(other or name):

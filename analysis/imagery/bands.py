@@ -15,12 +15,16 @@ ROLES = {
     "rededge": (700, 717, 750),
     "nir": (760, 840, 1000),
 }
+# With more bands than this, an image is a cube, and its bands go by wavelength alone.
+MOST_CAMERA_BANDS = 16
+CUBE_ROLES = {"blue": 475.0, "green": 550.0, "red": 670.0, "rededge": 700.0, "nir": 800.0}
 _SPELLINGS = {"re": "rededge", "nearinfrared": "nir", "r": "red", "g": "green", "b": "blue"}
 _SKIPPED = {"-", "pan", "panchro", "panchromatic", "thermal", "lwir", "alpha"}
 CAMERAS = json.loads((Path(__file__).parents[2] / "resources/cameras.json").read_text())
 HOW_TO_NAME = (
     "Set BANDS to a list in file order, such as blue,green,red,rededge,nir (with - for a band to "
-    f"skip), or to one of {', '.join(name for name in CAMERAS if CAMERAS[name])}."
+    "skip), to wavelengths such as 510 to 900, or to one of "
+    f"{', '.join(name for name in CAMERAS if CAMERAS[name])}."
 )
 
 
@@ -42,6 +46,9 @@ def from_choice(bands: str, count: int, source: str) -> list[Label | None]:
     """Labels for `count` bands from the user's BANDS; None marks a band to skip."""
     preset = CAMERAS.get(camera(bands), {})
     words = [word.strip() for word in re.split("[,;]", preset.get("bands", bands).strip(",; "))]
+    if ends := re.fullmatch(r"(\d+\.?\d*) *to *(\d+\.?\d*)", bands):
+        first, last = map(float, ends.groups())
+        words = [f"{first + (last - first) * n / max(count - 1, 1):.6f}" for n in range(count)]
     if unknown := [word for word in words if _meaning(word) is None]:
         raise PhytoscopeError(f"BANDS: '{unknown[0]}' is not a band or a camera. {HOW_TO_NAME}")
     if not len(words) <= count <= len(words) + preset.get("extra", 0):
@@ -64,6 +71,12 @@ def from_file_names(paths: list[Path]) -> list[Label | None] | None:
     ending = r"(?<![a-z])(red.?edge|near.?infrared|nir|blue|green|red|re|[rgb]|lwir|thermal|pan)$"
     found = [re.search(ending, path.stem.lower()) for path in paths]
     return _labels([_meaning(match[1]) if match else None for match in found])
+
+
+def wavelength_of(name: str) -> float | None:
+    """The wavelength that a band's name asks of a cube."""
+    meaning = _meaning(name)
+    return meaning if isinstance(meaning, float) else CUBE_ROLES.get(name)
 
 
 def _squeeze(text: str) -> str:
@@ -99,7 +112,7 @@ def _labels(meanings: list[str | float | None]) -> list[Label | None] | None:
     role_at: dict[float, str] = {}
     for role, (low, usual, high) in ROLES.items():
         near = [value for value in kept if isinstance(value, float) and low <= value <= high]
-        if near and role not in kept:
+        if near and role not in kept and len(kept) <= MOST_CAMERA_BANDS:
             role_at[min((abs(value - usual), value) for value in near)[1]] = role
 
     def label(meaning: str | float | None) -> Label | None:

@@ -1,12 +1,17 @@
 """Rasters whose values are classes."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..errors import PhytoscopeError, listed
+from ..tables import styles
 from ..tables.columns import as_key
 from .opening import read_header
 from .reader import Band, File, Imagery, opened
+from .writer import created
 
 
 def open_classes(path: Path) -> tuple[Imagery, dict[str, float]]:
@@ -33,3 +38,16 @@ def class_values(asked: str, names: dict[str, float], parameter: str) -> list[fl
             f"({listed(names)})."
         )
     return list(dict.fromkeys(known[word] if word in known else float(word) for word in words))
+
+
+@contextmanager
+def created_classes(path: Path, like: Imagery, colours: dict[str, str]) -> Iterator[Any]:
+    """A raster of classes numbered from 1, with their names and colours, and a style for QGIS."""
+    options = {"dtype": "uint8", "nodata": 0, "photometric": "palette", "compress": "deflate"}
+    with created(path, ["class"], like.whole, like.transform, like.crs, **options) as dataset:
+        dataset.update_tags(1, **{f"CLASS_{n}": name for n, name in enumerate(colours, 1)})
+        dataset.write_colormap(
+            1, {n: (*bytes.fromhex(c[1:]), 255) for n, c in enumerate(colours.values(), 1)}
+        )
+        yield dataset
+    path.with_suffix(".qml").write_text(styles.paletted(colours), encoding="utf-8")

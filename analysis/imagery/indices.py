@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -91,7 +91,18 @@ VISIBLE_INDICES = {
         True,
     ),
 }
-INDICES = STUDY_INDICES | VISIBLE_INDICES
+CUBE_INDICES = {
+    "mtci": Index(
+        lambda nm754, nm709, nm681: (nm754 - nm709) / (nm709 - nm681), "Dash and Curran 2004"
+    ),
+}
+INDICES = STUDY_INDICES | VISIBLE_INDICES | CUBE_INDICES
+# Where the oil palm study reads a cube at other wavelengths than the roles' usual ones.
+_CUBE_BANDS = {
+    ("ndvi", "red"): "660nm",
+    ("ndre", "rededge"): "720nm",
+    ("cirededge", "rededge"): "720nm",
+}
 # The first of these that a camera can give tells canopy from soil, above this value.
 CANOPY_THRESHOLDS = {"ndvi": 0.4, "exg": 0.08, "ngrdi": 0.0}
 
@@ -102,29 +113,39 @@ class Planes(dict[str, Pixels]):
     Where an index is undefined, it is NaN or infinite.
     """
 
+    is_cube = False
+
     @classmethod
     def of(cls, image: Imagery, values: Pixels) -> "Planes":
-        return cls(zip(image.band_names, values, strict=True))
+        planes = cls(zip(image.band_names, values, strict=True))
+        planes.is_cube = image.is_cube
+        return planes
 
     def __missing__(self, name: str) -> Pixels:
-        index = INDICES[name]
         with np.errstate(all="ignore"):
-            self[name] = index.formula(*(self[argument] for argument in index.arguments))
+            self[name] = INDICES[name].formula(*(self[n] for n in _inputs(name, self.is_cube)))
         return self[name]
 
 
-def bands_needed(names: Sequence[str]) -> list[str]:
+def _inputs(name: str, is_cube: bool) -> list[str]:
+    inputs = [re.sub(r"nm(\d+)", r"\1nm", argument) for argument in INDICES[name].arguments]
+    return [_CUBE_BANDS.get((name, n), n) for n in inputs] if is_cube else inputs
+
+
+def bands_needed(names: Sequence[str], is_cube: bool) -> list[str]:
     """The bands behind these indices; a band's name stands for itself."""
-    nested = (bands_needed(INDICES[n].arguments) if n in INDICES else [n] for n in names)
+    nested = (bands_needed(_inputs(n, is_cube), is_cube) if n in INDICES else [n] for n in names)
     return list(dict.fromkeys(band for bands in nested for band in bands))
 
 
-def _possible(image: Imagery, candidates: Mapping[str, object]) -> list[str]:
-    return [name for name in candidates if set(bands_needed([name])) <= set(image.band_names)]
+def possible_indices(image: Imagery, candidates: Iterable[str]) -> list[str]:
+    return [
+        name for name in candidates if all(map(image.band, bands_needed([name], image.is_cube)))
+    ]
 
 
 def canopy_index(image: Imagery) -> str | None:
-    return next(iter(_possible(image, CANOPY_THRESHOLDS)), None)
+    return next(iter(possible_indices(image, CANOPY_THRESHOLDS)), None)
 
 
 def choose_indices(image: Imagery, asked: str) -> list[str]:
@@ -135,7 +156,7 @@ def choose_indices(image: Imagery, asked: str) -> list[str]:
     for name in names:
         if name not in INDICES:
             raise PhytoscopeError(f"There is no index '{name}'. Choose from {listed(INDICES, 99)}.")
-        image.select(bands_needed([name]), f"The index {name}")
+        image.select(bands_needed([name], image.is_cube), f"The index {name}")
         if INDICES[name].needs_scale and image.units == "counts":
             raise PhytoscopeError(
                 f"The index {name} needs reflectance, but the scale of {image.name} is unknown. "
@@ -145,7 +166,7 @@ def choose_indices(image: Imagery, asked: str) -> list[str]:
 
 
 def _default_indices(image: Imagery) -> list[str]:
-    names = _possible(image, STUDY_INDICES if "nir" in image.band_names else INDICES)
+    names = possible_indices(image, STUDY_INDICES | CUBE_INDICES if image.band("nir") else INDICES)
     if image.units == "counts" and (unsafe := [n for n in names if INDICES[n].needs_scale]):
         log.warning(
             f"The scale of {image.name} is unknown, so these are left out: {listed(unsafe)}. To "
@@ -156,6 +177,6 @@ def _default_indices(image: Imagery) -> list[str]:
     if not names:
         raise PhytoscopeError(
             f"No index can be made from the bands of {image.name} ({listed(image.band_names)}). "
-            "Give all of the camera's bands."
+            "Give all of the camera's bands, or a cube's wavelengths in BANDS."
         )
     return names

@@ -1,5 +1,6 @@
 """From users' files, BANDS and SCALE to `Imagery`. Nothing here is guessed from a band count."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rasterio.enums import MaskFlags
 from rasterio.transform import Affine
 
 from ..errors import PhytoscopeError, listed
 from . import bands as naming
 from .reader import UNIT_NAMES, Band, File, Imagery, opened
 
-RASTER_SUFFIXES = {".tif", ".tiff", ".jpg", ".jpeg", ".png", ".vrt", ".jp2"}
+RASTER_SUFFIXES = {".tif", ".tiff", ".jpg", ".jpeg", ".png", ".vrt", ".jp2", ".hdr"}
+_ENVI_DATA_SUFFIXES = ("", ".raw", ".img", ".dat", ".bil", ".bip", ".bsq")
 MOST_PIXELS = 10**11
 _RGB = ["red", "green", "blue"]
 # Glare and white panels pass 100%, but not for a hundredth of an image and not by this much.
@@ -36,6 +39,7 @@ class Header:
     colours: list[str]
     scales: tuple[float, ...]
     offsets: tuple[float, ...]
+    masked: bool
 
     @property
     def count(self) -> int:
@@ -68,13 +72,48 @@ def raster_paths(rasters: Sequence[Path], folder: Path | None) -> list[Path]:
     return found
 
 
+def _data_file(header: Path) -> Path:
+    """GDAL opens an ENVI cube by its data, but users pick the .hdr."""
+    for suffix in _ENVI_DATA_SUFFIXES:
+        for name in (header.stem + suffix, header.stem + suffix.upper()):
+            if (data := header.with_name(name)).is_file():
+                return data
+    raise PhytoscopeError(
+        f"{header.name} has no data file beside it. Keep both files of a cube together."
+    )
+
+
+def _envi_facts(dataset: Any, descriptions: list[str]) -> tuple[list[str], tuple[float, ...]]:
+    """Descriptions with bad bands marked to skip, and scales; GDAL applies neither."""
+    envi = dataset.tags(ns="ENVI")
+    good = re.findall(r"[\d.]+", envi.get("bbl", "")) or ["1"] * dataset.count
+    marked = [text if float(flag) else "-" for text, flag in zip(descriptions, good, strict=True)]
+    factor = float(envi.get("reflectance_scale_factor", 1)) or 1
+    if dataset.driver == "ENVI":  # GDAL reads what is missing from a short file as zeros
+        size = dataset.count * dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
+        if Path(dataset.name).stat().st_size < size:
+            raise ValueError("the data file is shorter than the header says")
+    return marked, tuple(scale / factor for scale in dataset.scales)
+
+
 def read_header(path: Path) -> Header:
+    path = _data_file(path) if path.suffix.lower() == ".hdr" else path
     with opened(path) as dataset:
         if not dataset.count or dataset.width * dataset.height > MOST_PIXELS:
             raise PhytoscopeError(
                 f"{path.name} must have bands, and at most {MOST_PIXELS:,} pixels. Export the part "
                 "that you need as a GeoTIFF."
             )
+        descriptions = [
+            dataset.tags(index).get("wavelength") or description or ""
+            for index, description in enumerate(dataset.descriptions, 1)
+        ]
+        try:
+            descriptions, scales = _envi_facts(dataset, descriptions)
+        except ValueError as error:
+            raise PhytoscopeError(
+                f"{path.name} does not fit its header ({error}). Copy both files again."
+            ) from error
         return Header(
             path,
             dataset.height,
@@ -84,13 +123,11 @@ def read_header(path: Path) -> Header:
             dataset.dtypes[0],
             dataset.nodata,
             dataset.block_shapes[0],
-            [
-                dataset.tags(index).get("wavelength") or description or ""
-                for index, description in enumerate(dataset.descriptions, 1)
-            ],
+            descriptions,
             [colour.name for colour in dataset.colorinterp],
-            dataset.scales,
+            scales,
             dataset.offsets,
+            dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
         )
 
 
@@ -155,7 +192,8 @@ def _assembled(headers: list[Header], bands: str) -> Imagery:
     ]
     files = [_file(header, first, named) for header in headers]
     image = first.imagery(tuple(named), tuple(file for file in files if file.indexes))
-    return replace(image, dtype=np.result_type(*(header.dtype for header in headers)).name)
+    dtype = np.result_type(*(header.dtype for header in headers)).name
+    return replace(image, dtype=dtype, is_cube=len(named) > naming.MOST_CAMERA_BANDS)
 
 
 def _is_preset(bands: str) -> bool:
@@ -173,7 +211,9 @@ def _labels(
     described = naming.from_descriptions([header.descriptions[index] for header, index in places])
     own = described or by_file_name
     if not _is_preset(bands):
-        return naming.from_choice(bands, len(places), source)
+        chosen = naming.from_choice(bands, len(places), source)
+        bad = (header.descriptions[index] == "-" for header, index in places)
+        return [None if is_bad else label for label, is_bad in zip(chosen, bad, strict=True)]
     # A preset states a usual order, so a file that names its own bands knows better.
     if own:
         return own
@@ -181,6 +221,11 @@ def _labels(
         return naming.from_choice(bands, len(places), source)
     if len(headers) == 1 and first.colours[: first.count] == _RGB and _alpha_is_a_mask(first):
         return naming.from_choice("rgb", 3, source)
+    if len(places) > naming.MOST_CAMERA_BANDS:  # much can be done with a cube without wavelengths
+        good = [
+            (n, header.descriptions[index] != "-") for n, (header, index) in enumerate(places, 1)
+        ]
+        return [naming.Label(f"band{number}") if is_good else None for number, is_good in good]
     raise PhytoscopeError(f"Nothing in {source} says which band is which. {naming.HOW_TO_NAME}")
 
 
@@ -206,7 +251,7 @@ def _file(header: Header, first: Header, bands: list[Band]) -> File:
             f"{header.path.name} and {first.path.name} differ in size and are not georeferenced, "
             "so their bands cannot be matched. Export all bands on one grid."
         )
-    return File(header.path, indexes, last if has_alpha else None, on_grid)
+    return File(header.path, indexes, last if has_alpha else None, on_grid, header.masked)
 
 
 def _scaled(image: Imagery, bands: str, scale: float | None) -> Imagery:
@@ -241,3 +286,9 @@ def _check_scale(image: Imagery, scale: float) -> None:
             f"reflect {100 * bright / scale:.3g}% of the light. Set SCALE to the stored value that "
             "means 100%."
         )
+
+
+def band_by_band(image: Imagery) -> bool:
+    """Whether one band can be read without reading the others."""
+    with opened(image.files[0].path) as dataset:
+        return bool(dataset.count == 1 or dataset.profile.get("interleave") != "pixel")

@@ -14,12 +14,12 @@ from rasterio.windows import Window
 from ..blocks import map_blocks
 from .indices import Planes, bands_needed
 from .reader import Imagery, Pixels, bounds_of, covering, grown, overlap
-from .writer import created, output_windows, write_like
+from .writer import created, output_windows, windows_like, write_like
 
 
 def write_stack(image: Imagery, path: Path) -> None:
-    windows = output_windows(image.whole, image.striped)
-    blocks = map_blocks(image.read_stored, windows)
+    windows = windows_like(image, image.whole)
+    blocks = map_blocks(image.read_stored, windows, most_at_once=3)
     write_like(path, image, image.whole, image.transform, zip(windows, blocks, strict=True))
 
 
@@ -44,7 +44,7 @@ class _Indexing:
 
 
 def write_indices(image: Imagery, names: list[str], path: Path) -> None:
-    indexing = _Indexing(image.keeping(bands_needed(names)), names)
+    indexing = _Indexing(image.keeping(bands_needed(names, image.is_cube)), names)
     windows = output_windows(image.whole, image.striped)
     with created(path, names, image.whole, image.transform, image.crs) as dataset:
         blocks = map_blocks(indexing, windows, most_at_once=2 if image.striped else 6)
@@ -110,7 +110,7 @@ def write_rotated(image: Imagery, boundary: Any, angle: float, path: Path) -> No
     reach = covering(np.round(transformed(boundary, ~turned).bounds, 4))
     transform = turned * Affine.translation(reach.col_off, reach.row_off)
     area = Window(0, 0, reach.width, reach.height)
-    windows = output_windows(area)
+    windows = windows_like(image, area) if image.is_cube else output_windows(area)
     rotating = _Rotating(image, ~image.transform * transform, transformed(boundary, ~transform))
     write_like(
         path, image, area, transform, zip(windows, map_blocks(rotating, windows), strict=True)

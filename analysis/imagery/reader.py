@@ -12,13 +12,13 @@ from typing import Any, Literal
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
-from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from ..errors import PhytoscopeError, listed
+from .bands import wavelength_of
 
 Pixels = NDArray[np.float32]
 Units = Literal["reflectance", "colour", "counts"]
@@ -27,7 +27,8 @@ UNIT_NAMES = {
     "colour": "0-255 camera colours",
     "counts": "counts of unknown scale",
 }
-BLOCK_PIXELS = 2**20
+BLOCK_PIXELS = 2**20  # of up to eight bands; of more bands, fewer pixels
+_NEAR_NANOMETRES = 6
 # Below anything real, so it also catches -10000 and -3.4e38 where the file declares no nodata.
 _LOWEST_REAL_VALUE = -5000
 
@@ -68,6 +69,7 @@ class File:
     indexes: tuple[int, ...]
     alpha: int | None
     on_grid: bool
+    masked: bool = False  # whether it has one of GDAL's mask bands
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class Imagery:
     nodata: float | None
     block_shape: tuple[int, int]
     units: Units = "counts"
+    is_cube: bool = False
 
     @property
     def band_names(self) -> list[str]:
@@ -118,22 +121,55 @@ class Imagery:
 
     def select(self, names: Sequence[str], needed_by: str) -> "Imagery":
         """The same image with only these bands, in this order."""
-        by_name = {band.name: band for band in self.bands}
-        if missing := [name for name in names if name not in by_name]:
+        found = [self.band(name) for name in names]
+        if missing := [name for name, band in zip(names, found, strict=True) if band is None]:
+            has = listed(self.band_names)
+            if self.is_cube:
+                has = f"{self.bands[0].name} to {self.bands[-1].name}, less any bad bands"
             raise PhytoscopeError(
                 f"{needed_by} needs the {listed(missing)} band, but {self.name} has only "
-                f"{listed(by_name)}. Use imagery with that band, or check BANDS."
+                f"{has}. Use imagery with that band, or check BANDS."
             )
-        return replace(self, bands=tuple(by_name[name] for name in names))
+        chosen = replace(self, bands=tuple(filter(None, found)))
+        if not self.is_cube:
+            return chosen
+        # A cube is too large to read whole just to see which pixels are valid.
+        used = {(band.path, band.index) for band in chosen.bands}
+        files = (
+            replace(f, indexes=tuple(n for n in f.indexes if (f.path, n) in used))
+            for f in self.files
+        )
+        return replace(chosen, files=tuple(file for file in files if file.indexes))
+
+    def band(self, name: str) -> Band | None:
+        """The band of this name; in a cube, the one nearest to that wavelength, if one is near."""
+        if exact := self._by_name.get(name):
+            return exact
+        wanted = wavelength_of(name) if self.is_cube else None
+        known = [
+            (abs(b.wavelength - wanted), n)
+            for n, b in enumerate(self.bands)
+            if b.wavelength and wanted
+        ]
+        if known and min(known)[0] <= _NEAR_NANOMETRES:
+            return replace(self.bands[min(known)[1]], name=name)
+        return None
+
+    @cached_property
+    def _by_name(self) -> dict[str, Band]:
+        return {band.name: band for band in self.bands}
 
     def keeping(self, names: Sequence[str], needed_by: str = "This") -> "Imagery":
         """As `select`, but in the file's order, which saves a copy of every window."""
-        self.select(names, needed_by)
+        chosen = self.select(names, needed_by)
+        if self.is_cube:
+            return chosen
         return replace(self, bands=tuple(band for band in self.bands if band.name in names))
 
     def window_shape(self, pixels: int = BLOCK_PIXELS) -> tuple[int, int]:
         """A window of about this many pixels that follows the file's own blocks."""
         block_height, block_width = self.block_shape
+        pixels = pixels * 8 // max(8, len(self.bands))
         width = self.width
         if not self.striped:
             width = min(width, max(1, math.isqrt(pixels) // block_width) * block_width)
@@ -179,9 +215,10 @@ class Imagery:
 
     def _read_inside(self, window: Window) -> Pixels:
         parts = [self._read_file(file, window) for file in self.files]
-        stored = [(file.path, index) for file in self.files for index in file.indexes]
+        places = ((file.path, index) for file in self.files for index in file.indexes)
+        stored = {place: number for number, place in enumerate(places)}
         values = parts[0][0] if len(parts) == 1 else np.concatenate([part for part, _ in parts])
-        order = [stored.index((band.path, band.index)) for band in self.bands]
+        order = [stored[band.path, band.index] for band in self.bands]
         if order != list(range(len(stored))):
             values = values[order]
         for _, invalid in parts:
@@ -192,7 +229,6 @@ class Imagery:
     def _read_file(self, file: File, window: Window) -> tuple[Pixels, NDArray[np.bool_] | None]:
         with ExitStack() as stack:
             dataset = stack.enter_context(opened(file.path))
-            has_mask_band = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
             nodata = dataset.nodata
             if not file.on_grid:
                 grid = {"transform": self.transform, "width": self.width, "height": self.height}
@@ -203,7 +239,7 @@ class Imagery:
             masks = [_nodata_mask(values, nodata)]
             if file.alpha:
                 masks.append(dataset.read(file.alpha, window=window) == 0)
-            elif has_mask_band:
+            elif file.masked:
                 masks.append(dataset.read_masks(1, window=window) == 0)
         found = [mask for mask in masks if mask is not None]
         return values, np.logical_or.reduce(found) if found else None

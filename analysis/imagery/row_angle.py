@@ -11,7 +11,7 @@ from scipy import fft, ndimage
 
 from ..errors import PhytoscopeError
 from ..plants.geometry import transformed
-from .indices import Planes, canopy_index
+from .indices import Planes, bands_needed, canopy_index
 from .products import inside
 from .reader import Imagery, bounds_of, covering, grid
 from .resampled import Resampled
@@ -22,6 +22,8 @@ _ANGLES = np.arange(0, 180, 0.1)
 
 def find_row_angle(image: Imagery, boundary: Any) -> float:
     """Degrees anticlockwise from east, from -90 to 90."""
+    index = canopy_index(image) or image.band_names[0]
+    image = image.keeping(bands_needed([index], image.is_cube))
     # Large fields are looked at more coarsely, so that a patch spans several rows of trees too.
     side = math.sqrt(transformed(boundary, ~image.transform).area)
     view = Resampled.at(image, max(image.pixel_size) * float(np.clip(side // _PATCH, 1, 3)))
@@ -31,7 +33,7 @@ def find_row_angle(image: Imagery, boundary: Any) -> float:
     order = np.random.default_rng(0).permutation(len(patches))
     power, used = np.zeros((2 * _PATCH, 2 * _PATCH)), 0
     for number in sorted(order, key=lambda n: -round(cover[n] / _PATCH**2, 1)):
-        if cover[number] and (pattern := _pattern(view, patches[number], field)) is not None:
+        if cover[number] and (pattern := _pattern(view, index, patches[number], field)) is not None:
             power += np.abs(fft.fftshift(fft.fft2(pattern, power.shape))) ** 2
             if (used := used + 1) == _MOST_PATCHES:
                 break
@@ -51,10 +53,9 @@ def find_row_angle(image: Imagery, boundary: Any) -> float:
     return round((angle + 90) % 180 - 90, 2)
 
 
-def _pattern(view: Resampled, patch: Window, field: Any) -> Any:
+def _pattern(view: Resampled, index: str, patch: Window, field: Any) -> Any:
     """Greenness less its broad trends, fading out at the edges so that they look like no row."""
-    planes = Planes.of(view.source, view.read(patch))
-    green = planes[canopy_index(view.source) or view.source.band_names[0]]
+    green = Planes.of(view.source, view.read(patch))[index]
     known = np.isfinite(green) & inside(field, patch)
     if known.sum() < 256:
         return None

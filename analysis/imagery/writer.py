@@ -21,6 +21,17 @@ def output_windows(area: Window, wide: bool = False) -> list[Window]:
     return grid(area, TILE, 32 * TILE) if wide else grid(area, 2 * TILE, 2 * TILE)
 
 
+def windows_like(image: Imagery, area: Window) -> list[Window]:
+    """Windows for `write_like`. A cube is written in strips, since a row of tiles is too large."""
+    if image.is_cube:
+        return grid(area, _strip_height(image, area), area.width)
+    return output_windows(area, image.striped)
+
+
+def _strip_height(cube: Imagery, area: Window) -> int:
+    return int(np.clip(2**23 // (len(cube.bands) * area.width), 1, area.height))
+
+
 @contextmanager
 def created(
     path: Path, names: Sequence[str], area: Window, transform: Affine, crs: Any, **options: Any
@@ -42,6 +53,8 @@ def created(
         "photometric": "minisblack",
         "bigtiff": "if_safer",
     }
+    if options.get("tiled") is False:
+        del profile["blockxsize"]
     with (
         rasterio.Env(GDAL_CACHEMAX=64 * 2**20),
         rasterio.open(path, "w", **(profile | options)) as dataset,
@@ -50,19 +63,21 @@ def created(
         yield dataset
 
 
-def write_like(
-    path: Path,
-    like: Imagery,
-    area: Window,
-    transform: Affine,
-    blocks: Iterable[tuple[Window, Pixels]],
-) -> None:
-    """Write blocks of stored numbers with the bands, type and scale of `like`."""
+@contextmanager
+def created_like(path: Path, like: Imagery, area: Window, transform: Affine) -> Iterator[Any]:
+    """A new GeoTIFF for stored numbers with the bands, type and scale of `like`."""
     options: dict[str, Any] = {"compress": "deflate", "zlevel": 1, "num_threads": thread_count()}
-    nodata = None
+    if like.is_cube:  # noisy bands barely compress
+        options = {
+            "tiled": False,
+            "blockysize": _strip_height(like, area),
+        }
     if np.issubdtype(like.dtype, np.integer):
-        nodata = like.nodata or 0
-        options |= {"dtype": like.dtype, "nodata": nodata, "predictor": 2}
+        options |= {
+            "dtype": like.dtype,
+            "nodata": like.nodata or 0,
+            "predictor": 1 if like.is_cube else 2,
+        }
     if like.dtype == "uint8" and like.band_names == ["red", "green", "blue"]:
         options |= {"photometric": "rgb", "interleave": "pixel"}
     with created(path, like.band_names, area, transform, like.crs, **options) as dataset:
@@ -72,7 +87,23 @@ def write_like(
         for index, band in enumerate(like.bands, 1):
             if band.wavelength:
                 dataset.update_tags(index, wavelength=f"{band.wavelength:g}")
+        yield dataset
+
+
+def write_stored(dataset: Any, values: Pixels, window: Window, first_band: int = 1) -> None:
+    if not np.isnan(dataset.nodata):
+        values = np.nan_to_num(np.rint(values), nan=dataset.nodata, copy=False)
+    indexes = list(range(first_band, first_band + len(values)))
+    dataset.write(values.astype(dataset.dtypes[0], copy=False), indexes, window=window)
+
+
+def write_like(
+    path: Path,
+    like: Imagery,
+    area: Window,
+    transform: Affine,
+    blocks: Iterable[tuple[Window, Pixels]],
+) -> None:
+    with created_like(path, like, area, transform) as dataset:
         for window, values in blocks:
-            if nodata is not None:
-                values = np.nan_to_num(np.rint(values), nan=nodata, copy=False)
-            dataset.write(values.astype(dataset.dtypes[0], copy=False), window=window)
+            write_stored(dataset, values, window)

@@ -44,14 +44,13 @@ class Plan:
     ) -> "Plan":
         names = choose_indices(image, indices) + (image.band_names if raw_bands else [])
         # Greenness shows lesions, and the brightest band shows the leaves' shape.
-        brightest = next((n for n in ("nir", "green") if n in image.band_names), None)
+        brightest = next((n for n in ("nir", "green") if image.band(n)), None)
         textured = [name for name in (canopy_index(image), brightest) if name and texture]
         mask = "{}>{:g}".format(*required_canopy_rule(image, threshold)) if mask_soil else "none"
         return cls(names, textured, mask, f"{max(image.pixel_size):.3g}" if textured else "none")
 
-    @property
-    def bands(self) -> list[str]:
-        return bands_needed([*self.names, *self.textured])
+    def bands(self, image: Imagery) -> list[str]:
+        return bands_needed([*self.names, *self.textured], image.is_cube)
 
     @classmethod
     def replaying(cls, features: list[str], trained_on: Recipe) -> "Plan":
@@ -108,7 +107,11 @@ def measure_plants(
     if plan.mask != "none":
         index, _, value = plan.mask.partition(">")
         canopy = index, float(value)
-    needed = plan.bands + bands_needed([canopy[0]] if canopy else [])
+    needed = list(
+        dict.fromkeys(
+            plan.bands(images[0]) + bands_needed([canopy[0]] if canopy else [], images[0].is_cube)
+        )
+    )
     images = [image.keeping(needed, "The model") for image in images]
     groups = plant_groups(images, plants, "PLANTS")
     measuring = Measuring(plan.names, canopy, plan.mask != "none")

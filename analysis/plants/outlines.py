@@ -10,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 
 from ..blocks import map_blocks
-from ..imagery.indices import Planes
+from ..imagery.indices import Planes, bands_needed
 from ..imagery.reader import Imagery, bounds_of, covering, overlap, slices_within
 from .geometry import Boxes, Shapes, moved_to, transformed
 from .measuring import plant_groups, required_canopy_rule
@@ -74,6 +74,7 @@ def canopy_outlines(
     """The plants with each box replaced by the canopy within it."""
     tracing = _Tracing(*required_canopy_rule(images[0], threshold))
     shapes = plants.geometry.to_numpy().copy()
+    images = [image.keeping(bands_needed([tracing.index], image.is_cube)) for image in images]
     groups = plant_groups(images, plants, "The plants")
     for outlines, group in zip(map_blocks(tracing, groups), groups, strict=True):
         shapes[group.rows] = moved_to(outlines, group.image.crs, plants.crs)

@@ -70,7 +70,8 @@ def group_by_window(image: Imagery, rows: Numbers, shapes: Shapes, pixels: int) 
     bounds = np.clip(shapely.bounds(shapes), 0, [image.width, image.height] * 2)
     width, height = (bounds[:, 2:] - bounds[:, :2]).T
     cell_height, cell_width = image.window_shape(pixels)
-    cell_height = max(cell_height, 128)  # much thinner strips would be mostly overhang
+    if not image.is_cube:
+        cell_height = max(cell_height, 128)  # much thinner strips would be mostly overhang
     cell = (bounds[:, 1] // cell_height) * image.width + bounds[:, 0] // cell_width
     alone = (width > cell_width) | (height > cell_height)
     cell[alone] = -1 - np.arange(alone.sum())

@@ -13,8 +13,9 @@ TEXTURES = ("grain1", "grain2", "grain4", "grain8")
 _REMEDIES = {
     "units": "Use imagery of the same kind, or set SCALE, and run Plant statistics with MODEL.",
     "mask": "Run Plant statistics with MODEL, which measures as in training.",
+    "snv": "Run Extract spectra with SNV as in training.",
     "texture": "Run Plant statistics with MODEL, which measures as in training.",
-    "outline": "Train on plants found by the same detector, as the Train models workflow does.",
+    "outline": "Train and classify on the same kind of outline, as the two workflows do.",
 }
 
 
@@ -24,8 +25,9 @@ class Recipe:
 
     units: str
     mask: str  # "none", or a rule such as "ndvi>0.4"
-    outline: str  # "box" or "traced"
+    outline: str  # "box" or "traced"; for spectra, "pixels", "mean" or "moments"
     texture: str  # "none", or the pixel size at which it was measured
+    snv: str = "no"  # whether each pixel's spectrum was standardised
 
     def __str__(self) -> str:
         return " ".join(f"{name}={value}" for name, value in asdict(self).items())
@@ -33,7 +35,7 @@ class Recipe:
     @classmethod
     def parse(cls, text: str) -> "Recipe":
         parts = dict(part.partition("=")[::2] for part in text.split())
-        return cls(parts["units"], parts["mask"], parts["outline"], parts["texture"])
+        return cls(parts["units"], parts["mask"], parts["outline"], parts["texture"], parts["snv"])
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Recipe | None":
@@ -53,6 +55,10 @@ class Recipe:
                 "Run Plant statistics on them all with the same settings."
             )
         return next(iter(found), None)
+
+    @property
+    def is_spectral(self) -> bool:
+        return self.outline in ("pixels", "mean", "moments")
 
     def require(self, other: "Recipe") -> None:
         """Refuse plants measured as `other` for a model that was trained on this recipe."""

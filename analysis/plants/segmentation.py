@@ -76,7 +76,7 @@ def segment(
     """`smallest` is the least width of a plant, as a share of `plant_size`."""
     index, _ = required_canopy_rule(images[0], None)
     shapes = []
-    for image in (image.keeping(bands_needed([index])) for image in images):
+    for image in (image.keeping(bands_needed([index], image.is_cube)) for image in images):
         if not 3 <= (width := plant_size / max(image.pixel_size)) <= 4000:
             raise PhytoscopeError(
                 f"PLANT_SIZE={plant_size:g} is {width:.1f} pixels in {image.name}. Give a plant's "

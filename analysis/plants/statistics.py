@@ -39,7 +39,10 @@ class Measuring:
         return ["pixels", "canopy_cover", *statistics]
 
     def __call__(self, group: Group) -> Table:
-        if len(group.rows) == 1 and group.window.width * group.window.height > BLOCK_PIXELS:
+        if (
+            len(group.rows) == 1
+            and len(group.image.bands) * group.window.width * group.window.height > 5 * BLOCK_PIXELS
+        ):
             with _one_huge_polygon:
                 return self._huge(group)
         values = group.image.read(group.window).reshape(len(group.image.bands), -1)

@@ -71,6 +71,18 @@ def by_percent(field: str, whole: float) -> str:
     return tostring(root, "unicode")
 
 
+def paletted(colours: dict[str, str]) -> str:
+    """For a raster of classes numbered from 1."""
+    root = Element("qgis", version="3.34", styleCategories="Symbology")
+    renderer = SubElement(SubElement(root, "pipe"), "rasterrenderer", type="paletted", band="1")
+    palette = SubElement(renderer, "colorPalette")
+    for number, (name, colour) in enumerate(colours.items(), 1):
+        SubElement(
+            palette, "paletteEntry", value=str(number), label=name, color=colour, alpha="255"
+        )
+    return tostring(root, "unicode")
+
+
 def _renderer(kind: str, **attributes: str) -> tuple[Element, Element]:
     root = Element("qgis", version="3.34", styleCategories="Symbology")
     return root, SubElement(root, "renderer-v2", attributes, type=kind)

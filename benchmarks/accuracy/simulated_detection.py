@@ -13,7 +13,7 @@ def simulated(folder, seed, **options):
 
 
 def simulated_chain(folder):
-    field = simulated(folder, 101)
+    field = simulated(folder, 201)
     models = run(
         "trainmodels",
         input=field / "orthomosaic.tif",
@@ -24,7 +24,7 @@ def simulated_chain(folder):
         output_detector=folder / "d.zip",
         output_classifier=folder / "c.zip",
     )
-    for seed in (102, 103, 104):
+    for seed in range(202, 208):
         field = simulated(folder, seed)
         run(
             "mapdisease",

@@ -4,8 +4,6 @@ The defaults follow this table, so the test photos play no part: every fifth tra
 held out instead. As in the study, only 170 of the training boxes keep their health label.
 """
 
-import time
-
 import geopandas as gpd
 from accuracy.real_detection import (
     health_f1,
@@ -43,7 +41,6 @@ def strategies(folder):
     ).to_file(marked)
 
     def trial(**options):
-        started = time.monotonic()
         run(
             "traindetector",
             images=training,
@@ -52,12 +49,11 @@ def strategies(folder):
             output=folder / "d.zip",
             **options,
         )
-        seconds = round(time.monotonic() - started)
         return run(
             "detectplants", images=held_out, model=folder / "d.zip", output=folder / "found.gpkg"
-        )["OUTPUT"], {"seconds": seconds}
+        )["OUTPUT"]
 
-    found, took = trial()
+    found = trial()
     run(
         "trainclassifier",
         input=measured(training, marked, folder / "s.gpkg"),
@@ -72,14 +68,14 @@ def strategies(folder):
     )["OUTPUT"]
     yield (
         "statistics and a classifier",
-        score_potato(classified, truth) | health_f1(classified, truth) | took,
+        score_potato(classified, truth) | health_f1(classified, truth),
     )
     transfer = {
         "started from urban trees": {"start_from": train_on_trees(folder, steps=STEPS)["OUTPUT"]}
     }
     for label, options in (VARIANTS | transfer).items():
-        found, took = trial(health_field="class", **options)
-        yield label, score_potato(found, truth) | health_f1(found, truth) | took
+        found = trial(health_field="class", **options)
+        yield label, score_potato(found, truth) | health_f1(found, truth)
 
 
 CHECKS = [strategies]

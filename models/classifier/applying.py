@@ -12,6 +12,7 @@ from ...analysis.plants.health import with_predictions
 from ...analysis.plants.measuring import Plan
 from ...analysis.plants.recipe import Recipe
 from ...analysis.progress import log
+from ...analysis.spectra.columns import band_columns, band_name
 from ...analysis.tables.columns import unused_name
 from .features import feature_rows, is_measured
 from .model import Model
@@ -66,7 +67,7 @@ def measuring_plan(model: Model, image: Imagery) -> Plan:
             "The model was not trained on the output of Plant statistics, so it does not say what "
             "to measure. Choose another model."
         )
-    image.select(plan.bands, "The model")
+    image.select(plan.bands(image), "The model")
     model.recipe.require(replace(model.recipe, units=image.units))
     if plan.textured and not 0.02 < max(image.pixel_size) / float(plan.texture_pixel) < 1.25:
         raise PhytoscopeError(
@@ -75,3 +76,21 @@ def measuring_plan(model: Model, image: Imagery) -> Plan:
             "with TEXTURE off."
         )
     return plan
+
+
+def pixel_bands(model: Model, image: Imagery) -> Imagery:
+    """The bands of this image that a pixel classifier takes, provided that it suits them."""
+    recipe = model.recipe
+    if not recipe or recipe.outline != "pixels" or band_columns(model.features) != model.features:
+        raise PhytoscopeError(
+            "MODEL was not trained on pixels. Train it on a table from Extract spectra, with "
+            "MODE=pixels."
+        )
+    recipe.require(replace(recipe, units=image.units))
+    names = [band_name(feature) for feature in model.features]
+    if recipe.snv == "yes" and len(names) < 0.9 * len(image.bands):
+        raise PhytoscopeError(
+            "SNV depends on all of a spectrum's bands, but MODEL has only some of this image's. "
+            "Train without SNV."
+        )
+    return image.select(names, "The model")

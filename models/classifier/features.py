@@ -9,6 +9,7 @@ import pandas as pd
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.plants.recipe import Recipe, statistic_columns
 from ...analysis.progress import log
+from ...analysis.spectra.columns import band_columns
 from ...analysis.tables.columns import find_column
 from .predictors import Matrix
 
@@ -30,8 +31,12 @@ def choose_features(table: pd.DataFrame, asked: str, reserved: list[str]) -> lis
             _named(table, numeric, word.strip()) for word in re.split("[,;]", asked) if word.strip()
         ]
         features = list(dict.fromkeys(name for names in found for name in names))
-    elif Recipe.of(table):
+    elif (recipe := Recipe.of(table)) and not recipe.is_spectral:
         features = statistic_columns(table)
+    elif (spectrum := band_columns(numeric)) and (recipe or len(spectrum) > 16):
+        features = spectrum
+    elif shares := [name for name in numeric if name.startswith("share_")]:
+        features = shares
     else:
         features = [name for name in numeric if _is_measurement(table[name], reserved[0])]
         if skipped := [name for name in numeric if name not in features]:
@@ -60,7 +65,7 @@ def _named(table: pd.DataFrame, numeric: list[str], word: str) -> list[str]:
 
 def _is_measurement(column: pd.Series, label: str) -> bool:
     name = str(column.name)
-    if re.fullmatch(r"[a-zA-Z_]{0,3}\d{3,4}([._]\d+)?(nm)?", name) and column.nunique() > 12:
+    if band_columns([name]) and column.nunique() > 12:
         return True  # a wavelength, even if it holds whole counts
     words = re.findall("[a-z]+", name.lower())
     if any(_NOT_MEASURED.fullmatch(word) or word == label.lower() for word in words):

@@ -33,7 +33,7 @@ def choose_groups(table: pd.DataFrame, asked: str) -> Grouping:
                 "other groups, or leave GROUP_FIELD empty."
             )
         return _by_column(table, column)
-    for name in ("plot", "plot_id", "plot_name", "image"):
+    for name in ("group", "plot", "plot_id", "plot_name", "image"):
         if (found := find_column(table, name)) and as_keys(table[found]).nunique() >= 3:
             return _by_column(table, found)
     if isinstance(table, gpd.GeoDataFrame) and table.geometry.notna().all():

@@ -19,6 +19,7 @@ class Method:
     fit: Callable[..., Predictor]
     settings: list[dict[str, Any]]  # in order of preference
     rates: bool = True  # whether it can learn ratings too
+    automatic: bool = True  # whether METHOD=auto tries it
 
 
 def _linear(weights: Matrix, bias: Matrix, problem: Problem) -> dict[str, Matrix]:
@@ -80,6 +81,12 @@ def _fit_knn(problem: Problem, k: int) -> Predictor:
     return Predictor("neighbours", arrays | problem.votes)
 
 
+def _fit_network(problem: Problem, **settings: int) -> Predictor:
+    from . import networks  # imports torch
+
+    return (networks.fit_mlp if "width" in settings else networks.fit_cnn)(problem, **settings)
+
+
 METHODS = {
     "logistic": Method(
         "Logistic regression", _fit_logistic, [{"c": c} for c in (0.1, 0.01, 1, 10)]
@@ -97,4 +104,12 @@ METHODS = {
     "forest": Method("Random forest", trees.fit_forest, [{"trees": 100}]),
     "lightgbm": Method("LightGBM", trees.fit_lightgbm, [{"leaves": 15}]),
     "xgboost": Method("XGBoost", trees.fit_xgboost, [{"depth": 4}]),
+    "mlp": Method(
+        "Sigmoid MLP",
+        _fit_network,
+        [{"width": 392, "depth": 2, "epochs": 0, "batch": 64}],
+        False,
+        False,
+    ),
+    "cnn": Method("1D CNN", _fit_network, [{"epochs": 0, "batch": 64}], False, False),
 }

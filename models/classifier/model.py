@@ -35,7 +35,10 @@ class Pipeline:
     def predict(self, rows: Matrix) -> tuple[Matrix, Matrix]:
         """Class numbers (or ratings) and calibrated probabilities."""
         scores = self.scores(rows)
-        return verdicts(scores), softmax(self.calibration[0] * scores + self.calibration[1:])
+        return verdicts(scores), self.probabilities(scores)
+
+    def probabilities(self, scores: Matrix) -> Matrix:
+        return softmax(self.calibration[0] * scores + self.calibration[1:])
 
 
 def verdicts(scores: Matrix) -> Matrix:

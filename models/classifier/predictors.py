@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..model_file import Arrays
 
 Matrix = NDArray[Any]
+CNN_POOL = 4
 _ROWS_AT_ONCE = 2048
 
 
@@ -84,9 +85,41 @@ def _trees(rows: Matrix, arrays: Arrays) -> Matrix:
     return np.asarray(leaves.sum(axis=1) + arrays["bias"])
 
 
+def dense_layers(arrays: Arrays) -> list[tuple[Matrix, Matrix]]:
+    count = sum(name.startswith("weights") for name in arrays)
+    return [(arrays[f"weights{n}"], arrays[f"bias{n}"]) for n in range(count)]
+
+
+def _layers(rows: Matrix, arrays: Arrays, first: int = 0) -> Matrix:
+    *hidden, (last, last_bias) = dense_layers(arrays)[first:]
+    rows = rows.astype(last.dtype)
+    for weights, bias in hidden:
+        sums = rows @ weights + bias
+        rows = (1 + np.tanh(sums / 2)) / 2 if "sigmoid" in arrays else np.maximum(sums, 0)
+    return np.asarray(rows @ last + last_bias, float)
+
+
+def _convolution(rows: Matrix, arrays: Arrays) -> Matrix:
+    filters, bias = arrays["weights0"], arrays["bias0"]
+    windows = np.lib.stride_tricks.sliding_window_view(
+        rows.astype(np.float32), len(filters), axis=1
+    )
+    maps = (windows.reshape(-1, len(filters)) @ filters).reshape(
+        len(rows), windows.shape[1], len(bias)
+    )
+    pooled = maps[:, ::CNN_POOL].copy()
+    for later in (maps[:, n::CNN_POOL] for n in range(1, CNN_POOL)):
+        np.maximum(pooled[:, : later.shape[1]], later, out=pooled[:, : later.shape[1]])
+    return _layers(
+        np.maximum(pooled + bias, 0).reshape(len(rows), len(arrays["weights1"])), arrays, 1
+    )
+
+
 KINDS: dict[str, Callable[[Matrix, Arrays], Matrix]] = {
     "linear": _linear,
     "radial": _radial,
     "neighbours": _neighbours,
     "trees": _trees,
+    "layers": _layers,
+    "convolution": _convolution,
 }

@@ -17,14 +17,28 @@ class Problem:
     groups: Matrix
     classes: int
     seed: int = 0
+    errors: Matrix | None = None  # how each row might differ in another flight
 
     def __len__(self) -> int:
         return len(self.target)
 
     def take(self, rows: Any) -> "Problem":
+        errors = None if self.errors is None else self.errors[rows]
         return replace(
-            self, rows=self.rows[rows], target=self.target[rows], groups=self.groups[rows]
+            self,
+            rows=self.rows[rows],
+            target=self.target[rows],
+            groups=self.groups[rows],
+            errors=errors,
         )
+
+    def shaken(self) -> "Problem":
+        """The rows to fit on: with their errors added and, if they are few, also taken away."""
+        if self.errors is None:
+            return self
+        signs = (1, -1) if len(self) < 1000 else (1,)
+        rows = np.vstack([self.rows + sign * self.errors for sign in signs])
+        return replace(self.take(np.tile(np.arange(len(self)), len(signs))), rows=rows, errors=None)
 
     @property
     def counts(self) -> Matrix:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.errors import listed
+from ...analysis.plants.miscalibration import BRIGHTNESS, TINT
 from ...analysis.report import Report
 from ...analysis.tables.styles import class_colours
 from . import charts, diagnostics, scores
@@ -200,6 +201,10 @@ def _methods(trained: Trained) -> str:
     sentences = [
         f"A model was trained in Phytoscope on {len(seen)} samples ({labels}) and "
         f"{len(model.features)} standardised features.",
+        f"Training rows were perturbed by simulated errors of calibration ({BRIGHTNESS:.0%} in "
+        f"brightness, {TINT:.0%} in each band)."
+        if seen.errors is not None
+        else "",
         f"The method was chosen among {listed(titles, 99)}." if len(titles) > 1 else "",
         "Settings were tuned by inner cross-validation on the training rows alone"
         + (

@@ -1,7 +1,7 @@
 """Choosing, tuning and calibrating a method, on training rows alone."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from ...analysis.errors import PhytoscopeError, listed
 from .folds import k_folds
 from .methods import METHODS
 from .model import Pipeline, softmax, verdicts
@@ -26,6 +27,7 @@ _NEVER = -30.0  # the score of a class that training never saw
 class Candidate:
     method: str
     settings: dict[str, Any]
+    rank: int = 0  # in the method's order of preference
 
     def __str__(self) -> str:
         settings = ", ".join(f"{name} = {value}" for name, value in self.settings.items())
@@ -73,9 +75,22 @@ class Selection:
         return int(np.argmax([score for _, score, _ in self.tuned]))
 
 
-def candidates(method: str, classes: int) -> list[Candidate]:
-    names = [method] if method != "auto" else [n for n, m in METHODS.items() if classes or m.rates]
-    return [Candidate(name, settings) for name in names for settings in METHODS[name].settings]
+def candidates(
+    method: str, classes: int, fixed: Mapping[str, Any] | None = None
+) -> list[Candidate]:
+    """The methods and settings to choose among. `fixed` settings are the user's, and not tuned."""
+    names = [n for n, m in METHODS.items() if m.automatic and (classes or m.rates)]
+    found = []
+    for name in names if method == "auto" else [method]:
+        if unknown := set(fixed or {}) - set(METHODS[name].settings[0]):
+            raise PhytoscopeError(
+                f"SETTINGS: {name} has no setting {listed(unknown)}, only "
+                f"{listed(METHODS[name].settings[0])}. Choose a METHOD that has."
+            )
+        every = [usual | dict(fixed or {}) for usual in METHODS[name].settings]
+        distinct = [one for number, one in enumerate(every) if one not in every[:number]]
+        found += [Candidate(name, one, rank) for rank, one in enumerate(distinct)]
+    return found
 
 
 def select(problem: Problem, among: list[Candidate]) -> Selection:
@@ -83,7 +98,9 @@ def select(problem: Problem, among: list[Candidate]) -> Selection:
     if len(np.unique(problem.groups)) < 2:
         problem = replace(problem, groups=np.arange(len(problem)))
     scores = np.zeros((len(among), len(problem), max(problem.classes, 1)))
-    for training, test in k_folds(problem, 4 if len(problem) < 1000 else 3):
+    for training, test in k_folds(
+        problem, 4 if len(problem) < 1000 else 3 if len(among) > 1 else 2
+    ):
         scaling, scaled = _scaled(problem.take(training))
         unseen = scaling(problem.rows[test])
         for number, candidate in enumerate(among):
@@ -94,7 +111,7 @@ def select(problem: Problem, among: list[Candidate]) -> Selection:
     ]
     # A less usual setting must win by more than luck. The weakly regularised ones come last,
     # since they fit one flight's calibration and fail on the next.
-    ranks = [METHODS[one.method].settings.index(one.settings) for one in among]
+    ranks = [candidate.rank for candidate in among]
     merits = list(merits - 0.25 * np.sqrt(np.divide(ranks, len(problem))))
     best: dict[str, int] = {}
     for number in np.argsort(np.negative(merits), kind="stable"):
@@ -108,6 +125,7 @@ def fit_pipelines(problem: Problem, tuned: list[tuple[Candidate, float, Matrix]]
 
 
 def _scaled(problem: Problem) -> tuple[Scaling, Problem]:
+    problem = problem.shaken()
     scaling = Scaling.fit(problem.rows)
     return scaling, replace(problem, rows=scaling(problem.rows))
 

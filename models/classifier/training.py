@@ -1,12 +1,18 @@
 """From a table with labels to a validated model."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from ...analysis import progress
 from ...analysis.errors import PhytoscopeError, listed
+from ...analysis.imagery.reader import Imagery
 from ...analysis.plants.health import healthy_class
+from ...analysis.plants.measuring import Plan
+from ...analysis.plants.miscalibration import calibration_errors
 from ...analysis.plants.recipe import TEXTURES, Recipe
 from ...analysis.plants.survey import Labelled
 from ...analysis.plots.incidence import ErrorCounts
@@ -38,6 +44,23 @@ class Options:
     healthy: str = ""
     grades: str = ""
     seed: int = 0
+    settings: str = ""
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        """SETTINGS, such as "width=128, depth=3"."""
+        pairs = [
+            re.fullmatch(r"\s*(\w+)\s*=\s*(\d*\.?\d+(e-?\d+)?)\s*", one)
+            for one in re.split("[,;]", self.settings.lower())
+            if one.strip()
+        ]
+        if not all(pair and 0 < float(pair[2]) <= 10_000 for pair in pairs):
+            raise PhytoscopeError(
+                "SETTINGS must be positive numbers up to 10,000, as in width=128,depth=3."
+            )
+        return {
+            pair[1]: int(pair[2]) if pair[2].isdigit() else float(pair[2]) for pair in pairs if pair
+        }
 
 
 @dataclass(frozen=True)
@@ -76,7 +99,10 @@ class _Usable:
         )
 
 
-def train(given: Labelled, options: Options, test: Labelled | None = None) -> Trained:
+def train(
+    given: Labelled, options: Options, test: Labelled | None = None, images: Sequence[Imagery] = ()
+) -> Trained:
+    """With `images`, the model also learns to bear another flight's errors of calibration."""
     reserved = [
         find_column(given.table, name) or name
         for name in (options.label_field, options.group_field)
@@ -111,7 +137,13 @@ def train(given: Labelled, options: Options, test: Labelled | None = None) -> Tr
             own, usable, _test_rows(test, features, classes), grouping
         )
         folds = [(training, np.arange(len(own), len(problem)))]
-    validated = validate(problem, training, folds, candidates(options.method, own.classes))
+    among = candidates(options.method, own.classes, options.fixed)
+    if images:
+        with progress.part(0, 0.2):
+            shifts = _calibration_errors(images, usable.table, features, recipe, options.seed)
+        problem = replace(problem, errors=np.pad(shifts, ((0, len(problem) - len(own)), (0, 0))))
+    with progress.part(0.2 * bool(images), 1):
+        validated = validate(problem, training, folds, among)
 
     pipeline, truth, said = validated.final.pipeline, validated.truth, validated.said
     held_out_groups = problem.groups[validated.rows]
@@ -133,6 +165,22 @@ def train(given: Labelled, options: Options, test: Labelled | None = None) -> Tr
     familiarity = Familiarity.fit(pipeline.scaling(own.rows), k_folds(own, 5))
     model = Model(pipeline, familiarity, features, classes.names, healthy, recipe, errors, record)
     return Trained(model, validated, classes, grouping, scheme, leaks)
+
+
+def _calibration_errors(
+    images: Sequence[Imagery],
+    plants: pd.DataFrame,
+    features: list[str],
+    recipe: Recipe | None,
+    seed: int,
+) -> Matrix:
+    plan = Plan.replaying(features, recipe) if recipe else None
+    if not (recipe and plan and plan.names and "geometry" in plants):
+        raise PhytoscopeError(
+            "IMAGERY needs INPUT to be a layer from Plant statistics. Leave it empty."
+        )
+    recipe.require(replace(recipe, units=images[0].units))
+    return calibration_errors(list(images), plants, plan, features, seed)
 
 
 def _folds(problem: Problem, scheme: str, grouping: Grouping) -> list[Fold]:

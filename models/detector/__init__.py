@@ -1,1 +1,1 @@
-"""The plant detector. This is the only code that imports torch."""
+"""The plant detector."""

@@ -126,7 +126,7 @@ def _outer_ring(shape: Any) -> NDArray[Any]:
 def _bare_soil(zoomed: _Zoomed, values: Pixels, boxes: Boxes) -> NDArray[np.bool_]:
     """Ground far less green than any marked plant, which can safely teach background."""
     index = canopy_index(zoomed.example.image)
-    if index is None:
+    if index is None or zoomed.example.image.is_cube:
         return np.zeros(values.shape[1:], bool)
     green = Planes.of(zoomed.example.image, values)[index]
     known = np.isfinite(green)

@@ -1,0 +1,1 @@
+"""Hyperspectral cubes: calibrating, aligning, denoising, sampling and staging."""

@@ -1,0 +1,193 @@
+"""Spectra under polygons, or of whole leaves, as rows of a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from skimage.filters import threshold_otsu
+
+from ..blocks import map_blocks
+from ..errors import PhytoscopeError
+from ..imagery.indices import CANOPY_THRESHOLDS, Planes, bands_needed, canopy_index
+from ..imagery.reader import Imagery, Pixels, bounds_of, covering, grid, overlap
+from ..plants.geometry import centres, rows_by_image, transformed
+from ..plants.pixels import pixel_runs
+from ..plants.recipe import COLUMN, Recipe
+from ..progress import log
+from ..spectra.columns import MOMENTS, column_name
+from ..tables.columns import with_columns
+
+MOST_VALUES = 100_000_000
+
+
+def standardised(spectra: Any, axis: int) -> Any:
+    """The standard normal variate: each spectrum less its mean, over its deviation."""
+    spread = spectra.std(axis=axis, keepdims=True, ddof=1)
+    return (spectra - spectra.mean(axis=axis, keepdims=True)) / np.where(spread > 0, spread, 1)
+
+
+@dataclass(frozen=True)
+class Region:
+    image: Imagery
+    row: int
+    shape: Any  # in the image's pixels
+
+
+@dataclass(frozen=True)
+class Extracting:
+    """Maps a region to its rows: `count` random pixels, the mean spectrum or the five moments."""
+
+    mode: str
+    count: int
+    snv: bool
+    leaf_only: bool
+    seed: int
+
+    def columns(self, image: Imagery) -> list[str]:
+        names = [column_name(name) for name in image.band_names]
+        return (
+            [f"{n}_{moment}" for n in names for moment in MOMENTS]
+            if self.mode == "moments"
+            else names
+        )
+
+    def __call__(self, region: Region) -> Any:
+        if self.mode == "pixels":
+            return self._sampled(region)
+        count, powers, origin = (
+            0,
+            np.zeros((5 if self.mode == "moments" else 1, len(region.image.bands))),
+            None,
+        )
+        for pixels in self._pixels(region):
+            origin = pixels.mean(axis=1, dtype=float) if origin is None else origin
+            away, term, count = pixels - origin[:, None], 1, count + pixels.shape[1]
+            for total in powers:
+                total += (term := term * away).sum(axis=1)
+        if origin is None:
+            return np.zeros((0, len(self.columns(region.image))))
+        powers /= count
+        return (origin + powers[0] if self.mode == "mean" else _moments(origin, powers).T.ravel())[
+            None
+        ]
+
+    def _sampled(self, region: Region) -> Any:
+        """Keeping the lowest random keys samples evenly from any number of pieces."""
+        random = np.random.default_rng([self.seed, region.row])
+        kept, keys = np.zeros((0, len(region.image.bands)), np.float32), np.zeros(0)
+        for pixels in self._pixels(region):
+            new = random.random(pixels.shape[1])
+            some = np.argsort(new)[: self.count]
+            kept, keys = np.vstack([kept, pixels.T[some]]), np.hstack([keys, new[some]])
+            best = np.argsort(keys)[: self.count]
+            kept, keys = kept[best], keys[best]
+        return kept
+
+    def _pixels(self, region: Region) -> Iterator[Pixels]:
+        image = region.image
+        area = overlap(covering(region.shape.bounds), image.whole)
+        is_leaf = _LeafTest.of(image) if self.leaf_only else None
+        height, width = image.window_shape(2**19)
+        for window in (
+            grid(area, max(1, height * width // min(width, area.width)), width) if area else []
+        ):
+            if len(places := pixel_runs(np.array([region.shape]), window).positions()):
+                pixels = image.read(window).reshape(len(image.bands), -1).take(places, axis=1)
+                pixels = pixels[:, is_leaf(pixels) if is_leaf else ~np.isnan(pixels[0])]
+                if pixels.size:
+                    yield standardised(pixels, 0) if self.snv else pixels
+
+
+def _moments(origin: Any, raw: Any) -> Any:
+    """Mean, deviation and standardised third to fifth moments, from mean powers about `origin`."""
+    m = raw[0]
+    deviation = np.sqrt(np.maximum(raw[1] - m**2, 0))
+    third = raw[2] - 3 * m * raw[1] + 2 * m**3
+    fourth = raw[3] - 4 * m * raw[2] + 6 * m**2 * raw[1] - 3 * m**4
+    fifth = raw[4] - 5 * m * raw[3] + 10 * m**2 * raw[2] - 10 * m**3 * raw[1] + 4 * m**5
+    unit = np.where(deviation > 0, deviation, np.nan)
+    return np.stack([origin + m, deviation, third / unit**3, fourth / unit**4, fifth / unit**5])
+
+
+@dataclass(frozen=True)
+class _LeafTest:
+    """Leaves are the greener pixels; without the bands for that, the brighter ones."""
+
+    index: str | None
+    chosen: Imagery
+    rows: list[int]
+    threshold: float = 0.0
+
+    @classmethod
+    def of(cls, image: Imagery) -> "_LeafTest":
+        index = canopy_index(image)
+        chosen = image.select(bands_needed([index], image.is_cube), "This") if index else image
+        places = [(band.path, band.index) for band in image.bands]
+        test = cls(index, chosen, [places.index((band.path, band.index)) for band in chosen.bands])
+        threshold = float(threshold_otsu(test._leafiness(image.sample())))
+        # A lesion is less green than a leaf, yet far greener than the background.
+        return cls(
+            index,
+            chosen,
+            test.rows,
+            min(threshold, CANOPY_THRESHOLDS[index] / 2) if index else threshold,
+        )
+
+    def _leafiness(self, pixels: Pixels) -> Any:
+        if self.index is None:
+            return pixels.mean(axis=0)
+        return np.nan_to_num(Planes.of(self.chosen, pixels[self.rows])[self.index], nan=-1).clip(
+            -1, 1
+        )
+
+    def __call__(self, pixels: Pixels) -> Any:
+        return self._leafiness(pixels) > self.threshold
+
+
+def regions_of(images: list[Imagery], plants: gpd.GeoDataFrame | None, window: int) -> list[Region]:
+    """Each polygon, a square of `window` pixels around each point, or else each whole image."""
+    if plants is None:
+        return [
+            Region(image, row, shapely.box(*bounds_of(image.whole)))
+            for row, image in enumerate(images)
+        ]
+    regions = []
+    for image, (rows, shapes) in zip(images, rows_by_image(plants, images, "PLANTS"), strict=True):
+        shapes = transformed(shapes, ~image.transform)
+        points = shapely.get_dimensions(shapes) == 0
+        corner = np.floor(centres(shapes[points]) - window / 2 + 0.5)
+        shapes[points] = shapely.box(*corner.T, *(corner + window).T)
+        regions += [Region(image, int(row), shape) for row, shape in zip(rows, shapes, strict=True)]
+    return sorted(regions, key=lambda region: region.row)
+
+
+def extract(regions: list[Region], facts: pd.DataFrame, extracting: Extracting) -> pd.DataFrame:
+    """Each region's rows, beside its row of `facts`."""
+    image = regions[0].image
+    columns = extracting.columns(image)
+    if (
+        len(regions) * len(columns) * (extracting.count if extracting.mode == "pixels" else 1)
+        > MOST_VALUES
+    ):
+        raise PhytoscopeError(
+            f"That would be more than {MOST_VALUES:,} values. Lower PIXELS, or use fewer polygons."
+        )
+    found = list(map_blocks(extracting, regions, most_at_once=4))
+    rows = np.repeat([region.row for region in regions], list(map(len, found)))
+    if not len(rows):
+        raise PhytoscopeError(
+            "No pixel was found. Check that PLANTS overlaps the data, or turn REMOVE_BACKGROUND "
+            "off."
+        )
+    if empty := len(facts) - len(set(rows)):
+        log.warning(f"{empty} of {len(facts)} features have no pixels, and are left out.")
+    spectra = pd.DataFrame(np.vstack(found).astype(np.float32), columns=columns)
+    recipe = Recipe(image.units, "none", extracting.mode, "none", "yes" if extracting.snv else "no")
+    return with_columns(
+        facts.iloc[rows].reset_index(drop=True),
+        pd.concat([pd.Series(str(recipe), spectra.index, name=COLUMN), spectra], axis=1),
+    )

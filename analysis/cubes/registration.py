@@ -1,0 +1,155 @@
+"""One band's affine drift, by enhanced correlation (ECC) against bands that are already aligned.
+
+ECC fits a band to a gain times one template. Across the red edge that gain passes through zero and
+changes sign, and the fit fails. Here the template is the blend of several aligned bands that best
+resembles the band, refitted at every step. Only the pixels on the strongest edges are used.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..imagery.reader import Pixels
+
+Matrix = NDArray[Any]
+_COARSEST_SIDE, _MOST_STEPS = 64, 25
+_LEAST_CORRELATION, _MOST_UNCERTAINTY = 0.3, 0.25
+
+
+@dataclass(frozen=True)
+class Fit:
+    warp: Matrix  # 3 x 3, from a template pixel's centre to the band's
+    correlation: float
+    converged: bool
+
+
+def pyramid(plane: Pixels) -> list[Pixels]:
+    """Ever coarser copies, each with only its edges left.
+
+    Smoothing stops noise from pulling the fit towards half pixels. Taking out broad shades stops a
+    patch that is brighter in one band than in the others from pulling it towards that patch.
+    """
+    levels = [cv2.GaussianBlur(plane, (5, 5), 1.0)]
+    while min(levels[-1].shape) >= 2 * _COARSEST_SIDE:
+        levels.append(cv2.pyrDown(levels[-1]))
+    return [level - cv2.GaussianBlur(level, (13, 13), 3.0) for level in levels]  # type: ignore[misc]
+
+
+def _at(plane: Pixels, points: Matrix, warp: Matrix) -> Matrix:
+    x, y = (warp[:2] @ points).astype(np.float32)
+    return np.asarray(
+        cv2.remap(plane, x[None], y[None], cv2.INTER_LINEAR, borderValue=(np.nan,))[0]
+    )
+
+
+def _edges(plane: Pixels) -> Pixels:
+    steepness = cv2.magnitude(cv2.Scharr(plane, -1, 1, 0), cv2.Scharr(plane, -1, 0, 1))
+    return np.nan_to_num(steepness)  # type: ignore[return-value]
+
+
+def _scaled(warp: Matrix, level: int) -> Matrix:
+    result = warp.copy()
+    result[:2, 2] /= 2.0**level
+    return result
+
+
+class Template:
+    """Aligned bands, kept only as values and slopes at chosen points of each pyramid level."""
+
+    def __init__(self, levels: list[Pixels]) -> None:
+        self.points = [_strong_points(level, 24_000 >> min(n, 2)) for n, level in enumerate(levels)]
+        self.shapes = [level.shape for level in levels]
+        self.samples: list[list[Matrix]] = [[] for _ in levels]
+        self.edges = _edges(levels[-1])
+        self.add(levels, np.eye(3))
+
+    def add(self, levels: list[Pixels], warp: Matrix) -> None:
+        for number, (level, points) in enumerate(zip(levels, self.points, strict=True)):
+            steps = ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))
+            here, right, left, below, above = (
+                _at(level, points + [[x], [y], [0]], _scaled(warp, number)) for x, y in steps
+            )
+            self.samples[number].append(np.stack([here, (right - left) / 2, (below - above) / 2]))
+
+    def fit(self, levels: list[Pixels], using: list[int]) -> Fit:
+        """Align a band to a blend of these of the added bands."""
+        top = len(levels) - 1
+        # Edges lie in the same places whichever side of them is the brighter.
+        window = cv2.createHanningWindow(self.edges.shape[::-1], cv2.CV_32F)
+        (x, y), _ = cv2.phaseCorrelate(self.edges.copy(), _edges(levels[top]), window)
+        starts = [np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]]), np.eye(3)]
+        fit = max(
+            (self._refined(levels[top], top, using, start) for start in starts),
+            key=lambda one: one.correlation,
+        )
+        for number in reversed(range(top)):
+            fit = self._refined(levels[number], number, using, _scaled(fit.warp, -1))
+        return fit
+
+    def _refined(self, plane: Pixels, level: int, using: list[int], warp: Matrix) -> Fit:
+        samples, points = np.stack([self.samples[level][n] for n in using]), self.points[level]
+        known = np.isfinite(samples).all(axis=(0, 1))
+        half = np.array(self.shapes[level][::-1]) / 2
+        centred = np.array([[1 / half[0], 0, -1], [0, 1 / half[1], -1], [0, 0, 1]])
+        terms = (centred @ points).astype(np.float32)
+        for _ in range(_MOST_STEPS):
+            seen = _at(plane, points, warp)
+            kept = np.flatnonzero(known & np.isfinite(seen))
+            if len(kept) < 100 or not seen[kept].std():
+                return Fit(warp, 0.0, False)
+            values, slopes = samples[:, 0].take(kept, axis=1), samples[:, 1:].take(kept, axis=2)
+            values, seen = (
+                values - values.mean(axis=1, keepdims=True),
+                seen[kept] - seen[kept].mean(),
+            )
+            blend = _solved(values, seen)[0].astype(np.float32)
+            motion = (np.tensordot(blend, slopes, 1)[:, None] * terms.take(kept, axis=1)).reshape(
+                6, -1
+            )
+            solution, variances = _solved(
+                np.vstack([motion - motion.mean(axis=1, keepdims=True), values]), seen
+            )
+            step = solution[:6].reshape(2, 3)
+            warp = warp @ (np.eye(3) - np.vstack([step @ centred, np.zeros(3)]))
+            if settled := np.abs(step).sum(axis=1).max() < (0.1 if level else 0.02):
+                break
+        correlation = float(np.linalg.norm(blend @ values) / np.linalg.norm(seen))
+        sure = (
+            variances[:6].sum() < _MOST_UNCERTAINTY**2
+            and np.abs(warp[:2, :2] - np.eye(2)).max() < 0.2
+        )
+        return Fit(warp, correlation, bool(settled and sure and correlation > _LEAST_CORRELATION))
+
+
+def _solved(rows: Matrix, wanted: Matrix) -> tuple[Matrix, Matrix]:
+    """The least-squares weights of `rows`, and their variances."""
+    rows = rows.astype(float)
+    products, aims = rows @ rows.T, rows @ wanted
+    size = np.sqrt(products.diagonal()) + 1e-30
+    inverse = np.linalg.inv(products / np.outer(size, size) + 1e-7 * np.eye(len(size))) / np.outer(
+        size, size
+    )
+    weights = inverse @ aims
+    return weights, inverse.diagonal() * max(float(wanted @ wanted) - weights @ aims, 0) / len(
+        wanted
+    )
+
+
+def _strong_points(plane: Pixels, count: int) -> Matrix:
+    """The steepest pixel of each cell of a grid, so that the points cover the whole image."""
+    side = max(1, round((plane.size / count) ** 0.5))
+    rows, columns = plane.shape[0] // side, plane.shape[1] // side
+    # Choosing by smoothed edges keeps the template's own noise out of the choice.
+    steep = _edges(cv2.GaussianBlur(plane, (0, 0), 1.5))[: rows * side, : columns * side]  # type: ignore[arg-type]
+    best = (
+        steep.reshape(rows, side, columns, side)
+        .transpose(0, 2, 1, 3)
+        .reshape(rows, columns, -1)
+        .argmax(axis=2)
+    )
+    y, x = np.indices((rows, columns)) * side + np.divmod(best, side)
+    points = np.stack([x.ravel(), y.ravel(), np.ones(x.size)])
+    return points[:, :: 1 + x.size // 32_000]  # OpenCV's limit on a map's width

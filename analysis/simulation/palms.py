@@ -1,0 +1,178 @@
+"""A simulated cube of oil palms with known stages, band drift and noise."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from rasterio.transform import Affine
+from rasterio.windows import Window
+from scipy import ndimage
+
+from ..blocks import map_blocks
+from ..imagery.writer import created
+from ..plants.geometry import transformed
+from ..tables.writing import write_rows
+from .trial import CRS, ORIGIN
+
+SPECTRA = json.loads((Path(__file__).parents[2] / "resources/simulated_palms.json").read_text())
+STAGES = ("healthy", "A", "B", "C")
+# For each stage: the crown's radius over the planting distance, and its share of H, A and B fronds.
+_CROWNS = {
+    "healthy": (0.6, [0.97, 0.03, 0]),
+    "A": (0.56, [0.3, 0.6, 0.1]),
+    "B": (0.53, [0.1, 0.15, 0.75]),
+    "C": (0.25, [0, 0, 1]),
+}
+_CLASSES, _FRONDS, _SPACING, _PAD = "HABG", 36, 9.0, 32
+
+
+@dataclass(frozen=True)
+class _Band:
+    """Maps a band's number to its picture, drifted and noisy."""
+
+    abundances: Any  # material, row, column
+    spectra: Any  # material, band
+    warps: list[Affine]
+    noise: float
+    seed: int
+
+    def __call__(self, band: int) -> Any:
+        sharp = np.einsum("m,mrc->rc", self.spectra[:, band], self.abundances)
+        move = (
+            Affine.translation(_PAD - 0.5, _PAD - 0.5)
+            * ~self.warps[band]
+            * Affine.translation(0.5, 0.5)
+        )
+        side = len(sharp) - 2 * _PAD
+        seen = cv2.warpAffine(
+            sharp,
+            np.reshape(move[:6], (2, 3)),
+            (side, side),
+            flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REFLECT,
+        )
+        # Sensors are noisiest at the ends of their range.
+        level = self.noise * (1 + 2 * (2 * band / len(self.warps) - 1) ** 4)
+        return seen + np.float32(level) * np.random.default_rng([self.seed, band]).standard_normal(
+            seen.shape, np.float32
+        )
+
+
+def write_palms(
+    folder: Path, seed: int, size: int, across: int, drift: float, noise: float
+) -> None:
+    random, pitch = np.random.default_rng(seed), size / (across + 0.3)
+    centres = (
+        np.indices((across, across)).reshape(2, -1).T
+        + 0.65
+        + random.normal(0, 0.03, (across**2, 2))
+    ) * pitch
+    stages = random.permutation(np.resize(STAGES, len(centres)))
+    classes, shade = _painted(size + 2 * _PAD, centres + _PAD, stages, pitch, random)
+    spectra, wavelengths = np.array(SPECTRA["materials"], np.float32), SPECTRA["wavelengths"]
+    warps = _drift(len(wavelengths), size, drift, random)
+    transform = Affine.translation(*ORIGIN) * Affine.scale(_SPACING / pitch, -_SPACING / pitch)
+    folder.mkdir()
+    names, area = [f"{wavelength:g}nm" for wavelength in wavelengths], Window(0, 0, size, size)
+    with created(
+        folder / "cube.tif",
+        names,
+        area,
+        transform,
+        CRS,
+        tiled=False,
+        blockysize=16,
+    ) as dataset:
+        dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated by Phytoscope; not real palms")
+        band = _Band(_abundances(classes, shade, random), spectra, warps, noise, seed)
+        for number, plane in enumerate(map_blocks(band, range(len(names))), 1):
+            dataset.write(plane, number)
+    palms = gpd.GeoDataFrame(
+        {"tree": np.arange(1, len(stages) + 1), "field_stage": stages},
+        geometry=transformed(shapely.points(centres), transform),
+        crs=CRS,
+    )
+    write_rows(palms, folder / "palms.gpkg")
+    write_rows(
+        _patches(classes[_PAD:-_PAD, _PAD:-_PAD], centres, transform, random),
+        folder / "training.gpkg",
+    )
+    write_rows(
+        pd.DataFrame([w[:6] for w in warps], columns=list("abcdef")).assign(band=names),
+        folder / "true_drift.csv",
+    )
+
+
+def _painted(
+    side: int, centres: Any, stages: Any, pitch: float, random: np.random.Generator
+) -> tuple[Any, Any]:
+    """Each pixel's class, and how brightly it is lit. Fronds radiate, and sicken in sectors."""
+    classes, shade = np.full((side, side), 3), np.ones((side, side), np.float32)
+    y, x = np.indices((side, side), np.float32)
+    for (east, south), stage in zip(centres, stages, strict=True):
+        radius, shares = _CROWNS[stage]
+        near = np.s_[
+            max(0, int(south - pitch)) : int(south + pitch),
+            max(0, int(east - pitch)) : int(east + pitch),
+        ]
+        offset = x[near] - east + 1j * (y[near] - south)
+        turn = (np.angle(offset) / (2 * np.pi) + random.random()) % 1 * _FRONDS
+        frond, along = np.minimum(turn.astype(int), _FRONDS - 1), np.abs(offset) / pitch
+        off_rib = np.abs(turn - frond - 0.5) * 2
+        leafy = along < radius * random.normal(1, 0.06, _FRONDS)[frond] * (1 - 0.25 * off_rib**2)
+        sickness = np.sort(random.choice(3, _FRONDS, p=shares))
+        classes[near] = np.where(leafy, sickness[frond], classes[near])
+        shade[near] = np.where(
+            leafy, random.uniform(0.8, 1.15, _FRONDS)[frond] * (1 - 0.3 * off_rib), shade[near]
+        )
+    return classes, shade
+
+
+def _abundances(classes: Any, shade: Any, random: np.random.Generator) -> Any:
+    """Each class is a varying blend of two materials, so that no two palms are quite alike."""
+
+    def texture(reach: float) -> Any:
+        smooth = ndimage.gaussian_filter(random.standard_normal(classes.shape, np.float32), reach)
+        return smooth / smooth.std()
+
+    blend, light = np.clip(0.5 + 0.25 * texture(12), 0, 1), shade * np.exp(0.12 * texture(1.5))
+    parts = [
+        (classes == number) * share * light for number in range(4) for share in (blend, 1 - blend)
+    ]
+    return np.stack([cv2.GaussianBlur(part.astype(np.float32), (0, 0), 0.8) for part in parts])
+
+
+def _drift(bands: int, size: int, most: float, random: np.random.Generator) -> list[Affine]:
+    """From a true place to where each band shows it: a wandering drone, up to 1° at 15 pixels."""
+    path = ndimage.gaussian_filter1d(
+        random.normal(size=(3, bands)).cumsum(axis=1), 2
+    ) + random.normal(0, 0.1, (3, bands))
+    path -= path[:, [bands * 3 // 4]]
+    x, y = path[:2] * most / np.hypot(*path[:2]).max()
+    turns = path[2] * most / 15 / np.abs(path[2]).max()
+    return [
+        Affine.translation(a, b) * Affine.rotation(t, (size / 2, size / 2))
+        for a, b, t in zip(x, y, turns, strict=True)
+    ]
+
+
+def _patches(
+    classes: Any, centres: Any, transform: Affine, random: np.random.Generator
+) -> gpd.GeoDataFrame:
+    """Small squares well inside each class, as a user would draw them to train on."""
+    rows = []
+    for number, name in enumerate(_CLASSES):
+        depth = ndimage.distance_transform_edt(classes == number)[_PAD:-_PAD, _PAD:-_PAD]
+        deep = np.argwhere(depth >= min(7, depth.max()))[:, ::-1] + _PAD
+        for place in random.permutation(deep)[:20]:
+            tree = np.hypot(*(centres - place).T).argmin() + 1
+            rows.append(
+                (name, tree, transformed(shapely.box(*(place - 2), *(place + 3)), transform))
+            )
+    return gpd.GeoDataFrame(rows, columns=["class", "tree", "geometry"], crs=CRS)

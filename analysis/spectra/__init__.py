@@ -1,0 +1,1 @@
+"""Leaf spectra: spectrometer files, and tables with a column for each wavelength."""

@@ -1,0 +1,85 @@
+"""Classifying every pixel of a cube or a mosaic."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from rasterio.windows import Window
+from threadpoolctl import threadpool_limits
+
+from ...analysis.blocks import map_blocks
+from ...analysis.cubes.extraction import standardised
+from ...analysis.imagery.classes import created_classes
+from ...analysis.imagery.reader import Imagery
+from ...analysis.imagery.writer import created
+from ...analysis.progress import log
+from ...analysis.tables.styles import class_colours
+from .applying import pixel_bands
+from .model import Model
+from .predictors import Matrix
+from .shortcut import Shortcut, find_shortcut
+
+_PIXELS_AT_ONCE = 1024  # so that a wide layer's values stay in the cache
+
+
+@dataclass(frozen=True)
+class _Classifying:
+    image: Imagery
+    model: Model
+    shortcut: Shortcut | None = None
+
+    def prepared(self, pixels: Matrix) -> Matrix:
+        snv = self.model.recipe and self.model.recipe.snv == "yes"
+        return standardised(pixels, 0) if snv else pixels
+
+    def __call__(self, window: Window) -> tuple[Matrix, Matrix]:
+        """Class numbers from 1, with 0 for nodata; and probabilities."""
+        values = self.image.read(window).reshape(len(self.image.bands), -1)
+        valid, pipeline = ~np.isnan(values[0]), self.model.pipeline
+        scores = np.full((len(valid), len(self.model.classes)), np.nan)
+        step = _PIXELS_AT_ONCE * (1 if self.image.is_cube else 32)
+        for part in (slice(start, start + step) for start in range(0, len(valid), step)):
+            if valid[part].any():
+                pixels = self.prepared(
+                    values[:, part] if valid[part].all() else values[:, part][:, valid[part]]
+                )
+                scores[part][valid[part]] = (
+                    self.shortcut.scores(pixels) if self.shortcut else pipeline.scores(pixels.T)
+                )
+        shape = window.height, window.width
+        classes = np.where(valid, scores.argmax(axis=1) + 1, 0).astype(np.uint8)
+        return classes.reshape(shape), pipeline.probabilities(scores).T.astype(np.float32).reshape(
+            -1, *shape
+        )
+
+
+def write_classes(
+    image: Imagery, model: Model, path: Path, probabilities: Path | None, exact: bool
+) -> Matrix:
+    """Write the rasters, and return how many pixels each class has."""
+    classifying = _Classifying(pixel_bands(model, image), model)
+    sample = classifying.prepared(classifying.image.sample())
+    sample = sample[:, :: 1 + sample.shape[1] // 8000]
+    if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaling(sample.T)).mean()) > 0.5:
+        log.warning(
+            f"{odd:.0%} of the pixels are unlike any in training. Was {image.name} aligned, "
+            "denoised and scaled in the same way?"
+        )
+    if not exact:
+        classifying = replace(classifying, shortcut=find_shortcut(model.pipeline, sample))
+    windows, counts = classifying.image.windows(), np.zeros(len(model.classes) + 1, int)
+    with ExitStack() as stack, threadpool_limits(1):
+        colours = class_colours(model.classes, model.healthy or "h")
+        classes = stack.enter_context(created_classes(path, image, colours))
+        chances = probabilities and stack.enter_context(
+            created(probabilities, model.classes, image.whole, image.transform, image.crs)
+        )
+        for (numbers, shares), window in zip(
+            map_blocks(classifying, windows, most_at_once=4), windows, strict=True
+        ):
+            classes.write(numbers, 1, window=window)
+            counts += np.bincount(numbers.ravel(), minlength=len(counts))
+            if chances:
+                chances.write(shares, window=window)
+    return counts[1:]

@@ -1,0 +1,387 @@
+"""The Cubes group."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from ..analysis.errors import PhytoscopeError, listed
+from ..analysis.progress import log
+from . import common
+from .common import Bands, Files, Images, Mosaics, OptionalReport, Scale, Seed
+from .declaration import PathLike, Results, algorithm
+from .parameters import (
+    Field,
+    Input,
+    Kind,
+    Layer,
+    LayerOutput,
+    Number,
+    Raster,
+    RasterOutput,
+    Rasters,
+    SheetOutput,
+    Text,
+)
+
+Cube = Annotated[Files, Rasters("Cube", "ENVI or GeoTIFF; a multispectral mosaic will do too.")]
+
+
+@algorithm("Cubes", "Calibrate cube")
+def calibrate_cube(
+    *,
+    input: Cube,
+    white: Annotated[Files, Rasters("White reference", "A cube that shows only the panel.")],
+    dark: Annotated[Files, Rasters("Dark reference", "Taken with the lens capped.")] = (),
+    panel: Annotated[float, Number("The panel's reflectance", "Such as 0.95.", 0.01, 1.2)] = 1,
+    by_column: Annotated[
+        bool,
+        Kind(
+            "Calibrate each column by itself",
+            "For line scanners; it applies if the references are as wide as the cube.",
+            advanced=True,
+        ),
+    ] = True,
+    bands: Bands = "",
+    output: Annotated[PathLike, RasterOutput("Reflectance")],
+) -> Results:
+    """Turns raw counts into reflectance: (cube - dark) / (white - dark), times the panel's own."""
+    from ..analysis.cubes.calibration import write_reflectance
+
+    cube, bright = common.open_one(input, bands, None), common.open_one(white, bands, None)
+    write_reflectance(
+        cube,
+        bright,
+        common.open_one(dark, bands, None) if dark else None,
+        panel,
+        by_column,
+        Path(output),
+    )
+    return {}
+
+
+@algorithm(
+    "Cubes",
+    "Align bands",
+    TEMPLATE="The template band's number",
+    LARGEST_SHIFT="The largest shift, in pixels",
+    UNCONVERGED="Bands that did not converge",
+)
+def align_bands(
+    *,
+    input: Cube,
+    template: Annotated[
+        str,
+        Text(
+            "Template band",
+            "Its number, its role, or a wavelength such as 750nm. Empty: the clearest band.",
+        ),
+    ] = "",
+    bands: Bands = "",
+    scale: Scale = None,
+    output: Annotated[PathLike, RasterOutput("Aligned cube")],
+    output_shifts: Annotated[PathLike | None, SheetOutput("Each band's shift")] = None,
+    report: OptionalReport = None,
+) -> Results:
+    """Removes the drift between bands, by fitting each to a template with an affine model.
+
+    The border that not every band saw becomes nodata. A cube's band that does not converge is
+    named, and moved like its neighbours; a camera's is named and left where it is.
+    """
+    from ..analysis import progress
+    from ..analysis.cubes import alignment
+    from ..analysis.tables.writing import write_rows
+
+    cube, scratch = common.open_one(input, bands, scale), Path(output).with_suffix(".scratch.tif")
+    number = alignment.band_number(cube, template) if template else alignment.clearest_band(cube)
+    chosen = cube.bands[number].index if len(cube.files) == 1 else number + 1
+    with progress.part(0, 0.05):
+        cube = alignment.quick_to_read_by_band(cube, scratch)
+    with progress.part(0.05, 0.75):
+        found = alignment.align(cube, number)
+    with progress.part(0.75, 1):
+        alignment.write_aligned(cube, found, Path(output))
+    scratch.unlink(missing_ok=True)
+    table = found.table
+    if len(failed := table["band"][table["converged"] == 0]):
+        log.warning(f"These bands did not converge: {listed(failed, 40)}.")
+    if output_shifts:
+        write_rows(table, Path(output_shifts))
+    if report:
+        from ..analysis.cubes.reports import write_alignment_report
+
+        write_alignment_report(Path(report), table, number)
+    largest = float((table["shift_x"] ** 2 + table["shift_y"] ** 2).max() ** 0.5)
+    return {"TEMPLATE": chosen, "LARGEST_SHIFT": largest, "UNCONVERGED": len(failed)}
+
+
+@algorithm("Cubes", "Denoise cube", COMPONENTS="Components kept")
+def denoise_cube(
+    *,
+    input: Cube,
+    components: Annotated[
+        int | None,
+        Number(
+            "Components to keep", "The study kept 80. Empty: those with an eigenvalue above 1.5.", 1
+        ),
+    ] = None,
+    bands: Bands = "",
+    scale: Scale = None,
+    output: Annotated[PathLike, RasterOutput("Denoised cube")],
+    output_components: Annotated[PathLike | None, RasterOutput("Components")] = None,
+    report: OptionalReport = None,
+) -> Results:
+    """Removes noise by the minimum noise fraction transform and its inverse.
+
+    Align the bands first: drift looks like signal. Nodata plays no part, and stays nodata.
+    """
+    from dataclasses import replace
+
+    from ..analysis import progress
+    from ..analysis.cubes import noise
+    from ..analysis.cubes.calibration import as_floats
+
+    cube = common.open_one(input, bands, scale)
+    with progress.part(0, 0.5):
+        transform = noise.fit_transform(cube)
+    count = components or transform.signal_components
+    if count > len(transform.eigenvalues):
+        raise PhytoscopeError(
+            f"COMPONENTS is {count}, but {cube.name} has only {len(transform.eigenvalues)}. Lower "
+            "it."
+        )
+    with progress.part(0.5, 1):
+        noise.write_projected(cube, transform, count, as_floats(cube), True, Path(output))
+    if output_components:
+        named = tuple(
+            replace(band, name=f"mnf{n}", wavelength=None)
+            for n, band in enumerate(cube.bands[:count], 1)
+        )
+        like = as_floats(replace(cube, bands=named, units="counts"))
+        noise.write_projected(cube, transform, count, like, False, Path(output_components))
+    if report:
+        from ..analysis.cubes.reports import write_noise_report
+
+        write_noise_report(Path(report), transform.eigenvalues, count)
+    return {"COMPONENTS": count}
+
+
+@algorithm("Cubes", "Extract spectra", COUNT="Rows of spectra")
+def extract_spectra(
+    *,
+    input: Mosaics = (),
+    images: Images = None,
+    plants: Annotated[
+        PathLike | None,
+        Layer(
+            "Labelled polygons or points", "Their columns are kept. Empty: each image is one leaf."
+        ),
+    ] = None,
+    group_field: Annotated[
+        str,
+        Field(
+            "Tree column",
+            "So that a tree's polygons stay together in validation. Empty: the column called tree "
+            "or plot, or else each feature.",
+            of="plants",
+        ),
+    ] = "",
+    mode: Annotated[
+        Literal["pixels", "mean", "moments"],
+        Kind(
+            "Rows",
+            "Sampled pixels; or for each feature the mean spectrum, or five moments of each band.",
+        ),
+    ] = "pixels",
+    snv: Annotated[bool, Kind("Standardise each pixel's spectrum first (SNV)")] = False,
+    pixels: Annotated[
+        int, Number("Most pixels from each feature", "", 1, 100_000, advanced=True)
+    ] = 100,
+    window: Annotated[
+        int, Number("Square around each point (pixels)", "", 1, 2000, advanced=True)
+    ] = 3,
+    remove_background: Annotated[
+        Literal["auto", "yes", "no"],
+        Kind("Remove what is not leaf", "auto does so for whole images only.", advanced=True),
+    ] = "auto",
+    bands: Bands = "",
+    scale: Scale = None,
+    seed: Seed = 0,
+    output: Annotated[PathLike, SheetOutput("Spectra")],
+) -> Results:
+    """Makes a table of spectra for Train classifier, with a column for each wavelength.
+
+    Its column group names each row's tree or leaf, so that the pixels of one never fall on both
+    sides of a validation split.
+    """
+    import pandas as pd
+
+    from ..analysis.cubes.extraction import Extracting, extract, regions_of
+    from ..analysis.tables.columns import find_column, require_column, with_columns
+    from ..analysis.tables.writing import write_rows
+
+    opened, layer = common.open_all(input, images, bands, scale), common.layer_at(plants, "PLANTS")
+    facts = (
+        pd.DataFrame({"image": [image.name for image in opened]})
+        if layer is None
+        else pd.DataFrame(layer.drop(columns="geometry"))
+    )
+    column = (
+        require_column(facts, group_field, "GROUP_FIELD")
+        if group_field
+        else find_column(facts, "group", "tree", "plot")
+    )
+    if column != "group":
+        facts = with_columns(
+            facts, (facts[column] if column else pd.Series(facts.index + 1)).to_frame("group")
+        )
+    leaf_only = remove_background == "yes" or (remove_background == "auto" and layer is None)
+    table = extract(
+        regions_of(opened, layer, window), facts, Extracting(mode, pixels, snv, leaf_only, seed)
+    )
+    write_rows(table, Path(output))
+    return {"COUNT": len(table)}
+
+
+@algorithm("Cubes", "Classify pixels", COUNT="Pixels classified")
+def classify_pixels(
+    *,
+    input: Cube,
+    model: Annotated[
+        PathLike, Input("Classifier", "Trained on pixels from Extract spectra.", common.MODEL_FILES)
+    ],
+    exact: Annotated[
+        bool,
+        Kind(
+            "Run an MLP in full on every pixel",
+            "Slower. Otherwise probabilities may be off by 0.01.",
+            advanced=True,
+        ),
+    ] = False,
+    bands: Bands = "",
+    scale: Scale = None,
+    output: Annotated[PathLike, RasterOutput("Classes")],
+    output_probabilities: Annotated[PathLike | None, RasterOutput("Probabilities")] = None,
+) -> Results:
+    """Gives every pixel of a cube or a multispectral mosaic a class.
+
+    The classes are numbered from 1, named and coloured; 0 is nodata. Stage plants and Plot
+    severity take the result.
+    """
+    from ..models.classifier.model import Model
+    from ..models.classifier.pixels import write_classes
+
+    classifier = Model.load(Path(model))
+    counts = write_classes(
+        common.open_one(input, bands, scale),
+        classifier,
+        Path(output),
+        common.optional(output_probabilities),
+        exact,
+    )
+    log.info(
+        "Pixels: "
+        f"{listed(f'{n:,} {name}' for n, name in zip(counts, classifier.classes, strict=True))}."
+    )
+    return {"COUNT": int(counts.sum())}
+
+
+@algorithm("Cubes", "Stage plants", COUNT="Trees staged", HEALTH_FIELD="The column of stages")
+def stage_plants(
+    *,
+    input: Annotated[PathLike | None, Raster("Raster of classes", "From Classify pixels.")] = None,
+    plants: Annotated[
+        PathLike | None, Layer("Trees", "Points at their centres, or crowns.")
+    ] = None,
+    window: Annotated[
+        int, Number("Square around each point (pixels)", "About one crown wide.", 1, 10_000)
+    ] = 300,
+    shares: Annotated[
+        PathLike | None,
+        Layer("Or a table of shares", "With the columns H, B, G and perhaps A.", accepts="rows"),
+    ] = None,
+    model: Annotated[
+        PathLike | None,
+        Input(
+            "Stage classifier, in place of the rules",
+            "Train it on this algorithm's output.",
+            common.MODEL_FILES,
+        ),
+    ] = None,
+    cube: Annotated[Files, Rasters("Cube, for the report's histograms")] = (),
+    healthy_above: Annotated[
+        float | None,
+        Number(
+            "Healthy if H is above (%)",
+            "Empty: 70 with class A, 60 without.",
+            1,
+            100,
+            advanced=True,
+        ),
+    ] = None,
+    dead_above: Annotated[
+        float | None,
+        Number(
+            "Else stage C if G is above (%)",
+            "Empty: 50 with class A, 40 without.",
+            1,
+            100,
+            advanced=True,
+        ),
+    ] = None,
+    early_ratio: Annotated[
+        float | None,
+        Number(
+            "Else stage A from this ratio",
+            "Of A to B (1), or without class A of H to B (0.5).",
+            0.001,
+            advanced=True,
+        ),
+    ] = None,
+    bands: Bands = "",
+    scale: Scale = None,
+    output: Annotated[PathLike, LayerOutput("Staged trees")],
+    report: OptionalReport = None,
+) -> Results:
+    """Gives each tree a stage from the shares of pixel classes around it: healthy, A, B or C.
+
+    The stage is in the column health, ready for Plot summary, and the shares in share_h and so on.
+    The rules are the oil palm study's, for the classes H, A, B and G or H, B and G. They assume a
+    square window, in which a dead palm shows as ground.
+    """
+    from ..analysis.cubes import stages
+    from ..analysis.cubes.extraction import regions_of
+    from ..analysis.plants.health import Verdicts, with_predictions
+    from ..analysis.tables.columns import with_columns
+    from ..analysis.tables.reading import read_rows
+    from ..analysis.tables.writing import write_rows
+    from ..models.classifier.applying import with_verdicts
+    from ..models.classifier.model import Model
+
+    if bool(shares) == bool(input and plants):
+        raise PhytoscopeError("Give either INPUT with PLANTS, or SHARES.")
+    trees = read_rows(Path(shares)) if shares else common.layer_at(plants, "PLANTS")
+    percent = (
+        stages.given_shares(trees)
+        if shares
+        else stages.measured_shares(Path(str(input)), trees, window)
+    )
+    table = with_columns(trees.drop(columns=percent.columns, errors="ignore"), percent)
+    if model:
+        table, column = with_verdicts(Model.load(Path(model)), table)
+    else:
+        table, column = with_predictions(
+            table,
+            stages.Rules(healthy_above, dead_above, early_ratio).stages(percent).to_frame("health"),
+        )
+    write_rows(
+        table, Path(output), Verdicts(column, [], "healthy", table[column], False).style(table)
+    )
+    if report:
+        from ..analysis.cubes.reports import write_stage_report
+
+        regions = (
+            regions_of([common.open_one(cube, bands, scale)], trees, window)
+            if cube and plants
+            else []
+        )
+        write_stage_report(Path(report), table[column], percent, regions)
+    return {"COUNT": int(table[column].count()), "HEALTH_FIELD": column}
