@@ -280,6 +280,13 @@ def detect_plants(
     device: Device = "auto",
     scale: Scale = None,
     output: Annotated[PathLike, LayerOutput("Plants")],
+    output_areas: Annotated[
+        PathLike | None,
+        LayerOutput(
+            "Ground of each health class",
+            "From a detector that judges health. It suits a closed canopy better than boxes do.",
+        ),
+    ] = None,
 ) -> Results:
     """Finds every plant in a mosaic of any size.
 
@@ -298,11 +305,16 @@ def detect_plants(
 
     detector = Detector.load(Path(model))
     with progress.part(0, 0.7 if outline == "canopy" else 1):
-        plants = find_plants(
-            detector,
-            opened,
-            Search(threshold, plant_size, outline == "auto", precision, device, tile_size),
+        search = Search(
+            threshold,
+            plant_size,
+            outline == "auto",
+            precision,
+            device,
+            tile_size,
+            bool(output_areas),
         )
+        plants, areas = find_plants(detector, opened, search)
     if outline == "canopy":
         with progress.part(0.7, 1):
             plants = canopy_outlines(opened, plants, canopy_threshold)
@@ -312,11 +324,12 @@ def detect_plants(
             "stage."
         )
     classes = detector.settings.classes
-    write_rows(
-        plants,
-        Path(output),
-        styles.by_class("health", styles.class_colours(classes)) if classes else styles.outlined(),
+    style = (
+        styles.by_class("health", styles.class_colours(classes)) if classes else styles.outlined()
     )
+    write_rows(plants, Path(output), style)
+    if output_areas:
+        write_rows(areas, Path(output_areas), style)
     return {"COUNT": len(plants)}
 
 

@@ -126,6 +126,14 @@ def plant_statistics(
             advanced=True,
         ),
     ] = False,
+    trim_corners: Annotated[
+        bool,
+        Kind(
+            "Measure only the ellipse inside each box",
+            "Corners hold soil and neighbours, more or less of them as the rows' angle changes.",
+            advanced=True,
+        ),
+    ] = False,
     mask_soil: Annotated[
         bool, Kind("Leave out soil", "This leaves out dead tissue as well.", advanced=True)
     ] = False,
@@ -145,10 +153,12 @@ def plant_statistics(
 
     opened = common.open_all(input, images, bands, scale)
     if not model:
-        plan = Plan.chosen(opened[0], str(indices), raw_bands, texture, mask_soil, canopy_threshold)
-    elif indices or raw_bands or texture or mask_soil:
+        plan = Plan.chosen(
+            opened[0], str(indices), raw_bands, texture, mask_soil, trim_corners, canopy_threshold
+        )
+    elif indices or raw_bands or texture or mask_soil or trim_corners:
         raise PhytoscopeError(
-            "MODEL decides what is measured. Leave out INDICES, RAW_BANDS, TEXTURE and MASK_SOIL."
+            "MODEL decides what is measured. Leave INDICES and the other choices unset."
         )
     else:
         from ..models.classifier.applying import measuring_plan

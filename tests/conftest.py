@@ -72,3 +72,16 @@ def measured(field, tmp_path_factory):
         input=field / "orthomosaic.tif", plants=field / "true_plants.gpkg", output=output
     )
     return output
+
+
+@pytest.fixture(scope="session")
+def palms(tmp_path_factory):
+    """A folder with a simulated cube, and that cube aligned."""
+    folder = tmp_path_factory.mktemp("palms")
+    phytoscope.simulate_palms(seed=1, size=384, across=3, output=folder / "simulated")
+    phytoscope.align_bands(
+        input=folder / "simulated/cube.tif",
+        output=folder / "aligned.tif",
+        output_shifts=folder / "shifts.csv",
+    )
+    return folder

@@ -129,7 +129,11 @@ def test_outlines_and_health_are_learned_on_top_of_other_bands(train, detector, 
         pseudo_labels=True,
         contrastive_loss=True,
     )
-    found = found_by(model["OUTPUT"], corner, tmp_path)
+    found = found_by(model["OUTPUT"], corner, tmp_path, output_areas=tmp_path / "areas.gpkg")
+    areas = phytoscope.evaluate_detections(
+        input=tmp_path / "areas.gpkg", reference=corner / "true_plants.gpkg", label_field="health"
+    )
+    assert areas["DICE"] > 0.7
     scores = phytoscope.evaluate_detections(
         input=found, reference=corner / "true_outlines.gpkg", label_field="health"
     )

@@ -138,6 +138,26 @@ def test_dead_tissue_counts_unless_soil_is_masked(tmp_path):
     assert masked["pixels_input"].tolist() == [1, 2, 3, 4]
 
 
+def test_trimmed_corners_leave_the_statistics_but_not_the_cover(tmp_path):
+    values, outside = reflectance(), np.hypot(*np.indices((40, 50)) - 19.5) > 20.01
+    values[2, outside] = 0.9
+    plants = layer(tmp_path / "p.gpkg", transformed([shapely.box(0, 0, 40, 40)], NORTH_UP))
+    tables = [
+        read(
+            phytoscope.plant_statistics(
+                input=raster(tmp_path / "a.tif", values, ROLES),
+                plants=plants,
+                trim_corners=trim,
+                output=tmp_path / "s.gpkg",
+            )["OUTPUT"]
+        ).iloc[0]
+        for trim in (False, True)
+    ]
+    assert tables[0]["ndvi_p10"] < 0 < 0.6 < tables[1]["ndvi_p10"]
+    assert tables[1]["pixels"] == pytest.approx(np.pi * 400, rel=0.03)
+    assert tables[1]["canopy_cover"] == tables[0]["canopy_cover"]
+
+
 def test_texture_equals_box_filters(tmp_path):
     values = reflectance()
     plants = layer(tmp_path / "p.gpkg", transformed([shapely.box(10, 10, 30, 25)], NORTH_UP))

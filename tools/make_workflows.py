@@ -33,7 +33,7 @@ WORKFLOWS = {
             "traindetector": f"{IMAGERY} ANNOTATIONS AREA PLANT_SIZE MINUTES STEPS START_FROM SEED "
             "OUTPUT>OUTPUT_DETECTOR REPORT>DETECTOR_REPORT",
             "detectplants": f"{IMAGERY} MODEL<traindetector",
-            "plantstatistics": f"{IMAGERY} PLANTS<detectplants TEXTURE",
+            "plantstatistics": f"{IMAGERY} PLANTS<detectplants TEXTURE TRIM_CORNERS",
             "trainclassifier": "INPUT<plantstatistics LABELS LABEL_FIELD HEALTHY PLOTS PLOT_FIELD "
             "IMAGERY=INPUT IMAGES BANDS SCALE METHOD SEED OUTPUT>OUTPUT_CLASSIFIER REPORT>REPORT",
         },
@@ -70,7 +70,7 @@ WORKFLOWS = {
     ),
 }
 REQUIRED = {"ANNOTATIONS", "LABELS", "DETECTOR", "CLASSIFIER", "PLANTS"}
-DEFAULTS = {"LABEL_FIELD": "health", "TEXTURE": True}
+DEFAULTS = {"LABEL_FIELD": "health", "TEXTURE": True, "TRIM_CORNERS": True}
 Source = QgsProcessingModelChildParameterSource
 Flag = Qgis.ProcessingParameterFlag
 
@@ -107,6 +107,8 @@ def add_step(model: QgsProcessingModelAlgorithm, step: str, wiring: str, shown: 
             result.setChildId(step)
             result.setChildOutputName(name)
             result.setMandatory(other not in ("REPORT", "DETECTOR_REPORT", "OUTPUT_CLASSES"))
+            if other == "OUTPUT_CLASSES":  # a later step needs it, whether or not it is kept
+                result.setDefaultValue("TEMPORARY_OUTPUT")
             result.setPosition(child.position() + QPointF(300, 45 * len(results) - 20))
         else:
             if not model.parameterDefinition(other or name):

@@ -23,7 +23,7 @@ from ..imagery.writer import created_like, windows_like, write_stored
 from ..plants.geometry import transformed
 from .registration import Fit, Template, pyramid
 
-_MOST_KEYS, _KEYS_USED, _LARGEST_SIDE, _BANDS_AT_ONCE = 14, 4, 2048, 4
+_MOST_KEYS, _KEYS_USED, _LARGEST_SIDE, _BANDS_AT_ONCE = 20, 6, 2048, 4
 _HALF = Affine.translation(0.5, 0.5)
 
 
@@ -95,7 +95,9 @@ def align(cube: Imagery, template: int) -> Alignment:
         by_distance = np.argsort(np.abs(np.subtract(keys, band)), kind="stable")
         return sorted({0, *by_distance[:_KEYS_USED].tolist()})
 
-    reference, keys, count = Template(levels(template)), [template], len(cube.bands)
+    # A camera's few bands are far apart in wavelength, and there is time to look at more pixels.
+    reference = Template(levels(template), 24_000 if cube.is_cube else 250_000)
+    keys, count = [template], len(cube.bands)
     fits = {template: Fit(np.eye(3), 1.0, True)}
     spaced = np.unique(np.linspace(0, count - 1, _MOST_KEYS).round().astype(int))
     with threadpool_limits(1):

@@ -128,7 +128,10 @@ class _LeafTest:
         chosen = image.select(bands_needed([index], image.is_cube), "This") if index else image
         places = [(band.path, band.index) for band in image.bands]
         test = cls(index, chosen, [places.index((band.path, band.index)) for band in chosen.bands])
-        threshold = float(threshold_otsu(test._leafiness(image.sample())))
+        seen = test._leafiness(image.sample(30))
+        # Otsu's threshold hugs the lower class when there is a clear gap above it.
+        above = seen > threshold_otsu(seen)
+        threshold = float(seen[above].mean() + seen[~above].mean()) / 2 if above.any() else -np.inf
         # A lesion is less green than a leaf, yet far greener than the background.
         return cls(
             index,

@@ -6,6 +6,7 @@ resembles the band, refitted at every step. Only the pixels on the strongest edg
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
@@ -16,6 +17,7 @@ from ..imagery.reader import Pixels
 
 Matrix = NDArray[Any]
 _COARSEST_SIDE, _MOST_STEPS = 64, 25
+_ROW = 64  # OpenCV takes points as a map, of limited width
 _LEAST_CORRELATION, _MOST_UNCERTAINTY = 0.3, 0.25
 
 
@@ -32,17 +34,24 @@ def pyramid(plane: Pixels) -> list[Pixels]:
     Smoothing stops noise from pulling the fit towards half pixels. Taking out broad shades stops a
     patch that is brighter in one band than in the others from pulling it towards that patch.
     """
-    levels = [cv2.GaussianBlur(plane, (5, 5), 1.0)]
+    levels = [_smoothed(plane, 1.0)]
     while min(levels[-1].shape) >= 2 * _COARSEST_SIDE:
-        levels.append(cv2.pyrDown(levels[-1]))
-    return [level - cv2.GaussianBlur(level, (13, 13), 3.0) for level in levels]  # type: ignore[misc]
+        levels.append(np.ascontiguousarray(_smoothed(levels[-1], 1.0)[::2, ::2]))
+    return [level - _smoothed(level, 3.0) for level in levels]
+
+
+def _smoothed(plane: Pixels, reach: float) -> Pixels:
+    """A blur in which nodata neither spreads nor counts."""
+    blur: Any = partial(cv2.GaussianBlur, ksize=(int(4 * reach + 1),) * 2, sigmaX=reach)
+    if not (missing := np.isnan(plane)).any():
+        return np.asarray(blur(plane))
+    weight = np.where(missing, np.float32(np.nan), blur((~missing).astype(np.float32)))
+    return np.asarray(blur(np.nan_to_num(plane)) / weight)
 
 
 def _at(plane: Pixels, points: Matrix, warp: Matrix) -> Matrix:
-    x, y = (warp[:2] @ points).astype(np.float32)
-    return np.asarray(
-        cv2.remap(plane, x[None], y[None], cv2.INTER_LINEAR, borderValue=(np.nan,))[0]
-    )
+    x, y = (warp[:2] @ points).astype(np.float32).reshape(2, -1, _ROW)
+    return np.asarray(cv2.remap(plane, x, y, cv2.INTER_LINEAR, borderValue=(np.nan,)).ravel())
 
 
 def _edges(plane: Pixels) -> Pixels:
@@ -59,8 +68,10 @@ def _scaled(warp: Matrix, level: int) -> Matrix:
 class Template:
     """Aligned bands, kept only as values and slopes at chosen points of each pyramid level."""
 
-    def __init__(self, levels: list[Pixels]) -> None:
-        self.points = [_strong_points(level, 24_000 >> min(n, 2)) for n, level in enumerate(levels)]
+    def __init__(self, levels: list[Pixels], points: int) -> None:
+        self.points = [
+            _strong_points(level, points >> min(2 * n, 4)) for n, level in enumerate(levels)
+        ]
         self.shapes = [level.shape for level in levels]
         self.samples: list[list[Matrix]] = [[] for _ in levels]
         self.edges = _edges(levels[-1])
@@ -80,7 +91,9 @@ class Template:
         # Edges lie in the same places whichever side of them is the brighter.
         window = cv2.createHanningWindow(self.edges.shape[::-1], cv2.CV_32F)
         (x, y), _ = cv2.phaseCorrelate(self.edges.copy(), _edges(levels[top]), window)
-        starts = [np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]]), np.eye(3)]
+        starts = [np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])] + [np.eye(3)] * (
+            np.hypot(x, y) > 3
+        ).item()
         fit = max(
             (self._refined(levels[top], top, using, start) for start in starts),
             key=lambda one: one.correlation,
@@ -97,21 +110,14 @@ class Template:
         terms = (centred @ points).astype(np.float32)
         for _ in range(_MOST_STEPS):
             seen = _at(plane, points, warp)
-            kept = np.flatnonzero(known & np.isfinite(seen))
-            if len(kept) < 100 or not seen[kept].std():
+            unseen = np.flatnonzero(~known | np.isnan(seen))
+            seen[unseen] = samples[:, :, unseen] = 0
+            if len(seen) - len(unseen) < 100 or not seen.any():
                 return Fit(warp, 0.0, False)
-            values, slopes = samples[:, 0].take(kept, axis=1), samples[:, 1:].take(kept, axis=2)
-            values, seen = (
-                values - values.mean(axis=1, keepdims=True),
-                seen[kept] - seen[kept].mean(),
-            )
+            known[unseen], values = False, samples[:, 0]
             blend = _solved(values, seen)[0].astype(np.float32)
-            motion = (np.tensordot(blend, slopes, 1)[:, None] * terms.take(kept, axis=1)).reshape(
-                6, -1
-            )
-            solution, variances = _solved(
-                np.vstack([motion - motion.mean(axis=1, keepdims=True), values]), seen
-            )
+            motion = (np.tensordot(blend, samples[:, 1:], 1)[:, None] * terms).reshape(6, -1)
+            solution, variances = _solved(np.vstack([motion, values]), seen)
             step = solution[:6].reshape(2, 3)
             warp = warp @ (np.eye(3) - np.vstack([step @ centred, np.zeros(3)]))
             if settled := np.abs(step).sum(axis=1).max() < (0.1 if level else 0.02):
@@ -126,10 +132,9 @@ class Template:
 
 def _solved(rows: Matrix, wanted: Matrix) -> tuple[Matrix, Matrix]:
     """The least-squares weights of `rows`, and their variances."""
-    rows = rows.astype(float)
-    products, aims = rows @ rows.T, rows @ wanted
+    products, aims = (rows @ rows.T).astype(float), (rows @ wanted).astype(float)
     size = np.sqrt(products.diagonal()) + 1e-30
-    inverse = np.linalg.inv(products / np.outer(size, size) + 1e-7 * np.eye(len(size))) / np.outer(
+    inverse = np.linalg.inv(products / np.outer(size, size) + 1e-5 * np.eye(len(size))) / np.outer(
         size, size
     )
     weights = inverse @ aims
@@ -143,7 +148,7 @@ def _strong_points(plane: Pixels, count: int) -> Matrix:
     side = max(1, round((plane.size / count) ** 0.5))
     rows, columns = plane.shape[0] // side, plane.shape[1] // side
     # Choosing by smoothed edges keeps the template's own noise out of the choice.
-    steep = _edges(cv2.GaussianBlur(plane, (0, 0), 1.5))[: rows * side, : columns * side]  # type: ignore[arg-type]
+    steep = _edges(_smoothed(plane, 1.5))[: rows * side, : columns * side]
     best = (
         steep.reshape(rows, side, columns, side)
         .transpose(0, 2, 1, 3)
@@ -152,4 +157,4 @@ def _strong_points(plane: Pixels, count: int) -> Matrix:
     )
     y, x = np.indices((rows, columns)) * side + np.divmod(best, side)
     points = np.stack([x.ravel(), y.ravel(), np.ones(x.size)])
-    return points[:, :: 1 + x.size // 32_000]  # OpenCV's limit on a map's width
+    return points[:, : x.size - x.size % _ROW]

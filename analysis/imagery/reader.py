@@ -199,15 +199,17 @@ class Imagery:
             values[:, *slices_within(inside, window)] = self._read_inside(inside)
         return values
 
-    def sample(self) -> Pixels:
+    def sample(self, pieces: int = 8) -> Pixels:
         """Some valid pixels from across the image, as (bands, pixels), always the same ones."""
         windows = self.windows(2**15)
         found: list[Pixels] = []
         for number in np.random.default_rng(0).permutation(len(windows)):
-            values = self.read(windows[number]).reshape(len(self.bands), -1)[:, ::7]
+            values = self.read(windows[number]).reshape(len(self.bands), -1)[
+                :, :: 3 if self.is_cube else 7
+            ]
             if (valid := ~np.isnan(values[0])).any():
                 found.append(values[:, valid])
-            if len(found) == 8:
+            if len(found) == pieces:
                 break
         if not found:
             raise PhytoscopeError(f"{self.name} holds only nodata. Export the mosaic again.")

@@ -192,6 +192,16 @@ def are_rectangles(shapes: Shapes) -> NDArray[np.bool_]:
     return np.asarray(result)
 
 
+def without_corners(shapes: Shapes) -> Shapes:
+    """Each box as the ellipse inside it; other shapes as they are."""
+    drawn, result = are_rectangles(shapes), shapes.copy()
+    corners = shapely.get_coordinates(shapes[drawn]).reshape(-1, 5, 2)
+    turn = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    unit, sides = np.column_stack([np.cos(turn), np.sin(turn)]), np.diff(corners[:, :3], axis=1)
+    result[drawn] = shapely.polygons(corners[:, :4].mean(axis=1, keepdims=True) + unit @ sides / 2)
+    return result
+
+
 def plant_boxes(shapes: Shapes) -> Boxes:
     """The upright box around each plant.
 

@@ -31,6 +31,7 @@ class Plan:
     textured: list[str]
     mask: str
     texture_pixel: str  # as in a recipe
+    trim_corners: bool
 
     @classmethod
     def chosen(
@@ -40,6 +41,7 @@ class Plan:
         raw_bands: bool,
         texture: bool,
         mask_soil: bool,
+        trim_corners: bool,
         threshold: float | None,
     ) -> "Plan":
         names = choose_indices(image, indices) + (image.band_names if raw_bands else [])
@@ -47,7 +49,13 @@ class Plan:
         brightest = next((n for n in ("nir", "green") if image.band(n)), None)
         textured = [name for name in (canopy_index(image), brightest) if name and texture]
         mask = "{}>{:g}".format(*required_canopy_rule(image, threshold)) if mask_soil else "none"
-        return cls(names, textured, mask, f"{max(image.pixel_size):.3g}" if textured else "none")
+        return cls(
+            names,
+            textured,
+            mask,
+            f"{max(image.pixel_size):.3g}" if textured else "none",
+            trim_corners,
+        )
 
     def bands(self, image: Imagery) -> list[str]:
         return bands_needed([*self.names, *self.textured], image.is_cube)
@@ -60,9 +68,9 @@ class Plan:
             list(dict.fromkeys(name for name, _, kind in split if kind in kinds))
             for kinds in (recipe.STATISTICS, recipe.TEXTURES)
         )
-        return cls(
-            names or textured, textured, trained_on.mask, trained_on.texture if textured else "none"
-        )
+        texture_pixel = trained_on.texture if textured else "none"
+        trim_corners = trained_on.outline == "ellipse"
+        return cls(names or textured, textured, trained_on.mask, texture_pixel, trim_corners)
 
 
 def canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float] | None:
@@ -83,7 +91,8 @@ def required_canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, 
 
 def recipe_for(image: Imagery, plants: gpd.GeoDataFrame, plan: Plan) -> Recipe:
     boxes = are_rectangles(plants.geometry.explode().dropna().to_numpy())
-    outline = "box" if 2 * boxes.sum() >= len(boxes) else "traced"
+    kind = "ellipse" if plan.trim_corners else "box"
+    outline = kind if 2 * boxes.sum() >= len(boxes) else "traced"
     return Recipe(image.units, plan.mask, outline, plan.texture_pixel)
 
 
@@ -114,13 +123,13 @@ def measure_plants(
     )
     images = [image.keeping(needed, "The model") for image in images]
     groups = plant_groups(images, plants, "PLANTS")
-    measuring = Measuring(plan.names, canopy, plan.mask != "none")
+    measuring = Measuring(plan.names, canopy, plan.mask != "none", plan.trim_corners)
     with progress.part(0, 0.5 if plan.textured else 1):
         table = _tabulated(measuring, measuring.columns, groups, len(plants))
     if plan.textured:
         from .texture import Texturing
 
-        texturing = Texturing(plan.textured, float(plan.texture_pixel))
+        texturing = Texturing(plan.textured, float(plan.texture_pixel), plan.trim_corners)
         with progress.part(0.5, 1):
             table = table.join(_tabulated(texturing, texturing.columns, groups, len(plants)))
     table["pixels"] = table["pixels"].fillna(0).astype(int)

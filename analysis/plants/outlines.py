@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..blocks import map_blocks
 from ..imagery.indices import Planes, bands_needed
 from ..imagery.reader import Imagery, bounds_of, covering, overlap, slices_within
-from .geometry import Boxes, Shapes, moved_to, transformed
+from .geometry import Boxes, Shapes, moved_to, transformed, without_corners
 from .measuring import plant_groups, required_canopy_rule
 from .pixels import Group
 
@@ -34,17 +34,13 @@ def traced(mask: NDArray[np.bool_], bounds: Any) -> Any:
     return outline if outline.geom_type == "Polygon" else outline.convex_hull
 
 
-def _ellipse(box: Any) -> Any:
-    turn = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-    unit = np.column_stack([np.cos(turn), np.sin(turn)])
-    return shapely.Polygon((box[:2] + box[2:] + unit * (box[2:] - box[:2])) / 2)
-
-
 def mask_outlines(masks: NDArray[np.uint8], boxes: Boxes) -> Shapes:
     """Outlines from the mask head's 0-255 grids. An empty mask gives the ellipse in its box."""
     smooth = (cv2.resize(mask, None, fx=2, fy=2) > 127 for mask in masks)
-    outlines = [traced(mask, box) or _ellipse(box) for mask, box in zip(smooth, boxes, strict=True)]
-    return np.array(outlines, object)
+    outlines = np.array(
+        [traced(mask, box) for mask, box in zip(smooth, boxes, strict=True)], object
+    )
+    return np.where(shapely.is_missing(outlines), without_corners(shapely.box(*boxes.T)), outlines)
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,9 @@ class _Tracing:
     def __call__(self, group: Group) -> Shapes:
         green = Planes.of(group.image, group.image.read(group.window))[self.index] > self.threshold
         outlines = []
-        for box in shapely.bounds(group.shapes):
+        for box, ellipse in zip(
+            shapely.bounds(group.shapes), without_corners(group.shapes), strict=True
+        ):
             outline = None
             if window := overlap(covering(box.round()), group.window):
                 x, y = np.linspace(-1, 1, window.width), np.linspace(-1, 1, window.height)[:, None]
@@ -63,7 +61,6 @@ class _Tracing:
                 mask = green[slices_within(window, group.window)] & (x**2 + y**2 < 1.3)
                 outline = traced(mask, bounds_of(window))
             # A plant with little green left is the one that matters most, so it keeps its extent.
-            ellipse = _ellipse(box)
             outlines.append(outline if outline and outline.area > 0.3 * ellipse.area else ellipse)
         return np.asarray(transformed(outlines, group.image.transform))
 

@@ -15,7 +15,7 @@ _REMEDIES = {
     "mask": "Run Plant statistics with MODEL, which measures as in training.",
     "snv": "Run Extract spectra with SNV as in training.",
     "texture": "Run Plant statistics with MODEL, which measures as in training.",
-    "outline": "Train and classify on the same kind of outline, as the two workflows do.",
+    "outline": "Use the same kind of outline, and run Plant statistics with MODEL.",
 }
 
 
@@ -25,7 +25,7 @@ class Recipe:
 
     units: str
     mask: str  # "none", or a rule such as "ndvi>0.4"
-    outline: str  # "box" or "traced"; for spectra, "pixels", "mean" or "moments"
+    outline: str  # "box", "ellipse" or "traced"; for spectra, "pixels", "mean" or "moments"
     texture: str  # "none", or the pixel size at which it was measured
     snv: str = "no"  # whether each pixel's spectrum was standardised
 

@@ -1,8 +1,8 @@
 """Statistics of indices and bands inside polygons, streamed, without an index raster."""
 
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..errors import PhytoscopeError
 from ..imagery.indices import Planes
 from ..imagery.reader import BLOCK_PIXELS, Pixels, bounds_of, grid
-from .geometry import Numbers
+from .geometry import Numbers, without_corners
 from .pixels import Group, pixel_runs
 from .recipe import STATISTICS
 
@@ -32,6 +32,7 @@ class Measuring:
     names: list[str]
     canopy: tuple[str, float] | None  # an index, and the value above which it shows canopy
     mask_soil: bool
+    trim_corners: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -44,8 +45,19 @@ class Measuring:
             and len(group.image.bands) * group.window.width * group.window.height > 5 * BLOCK_PIXELS
         ):
             with _one_huge_polygon:
-                return self._huge(group)
+                return self._measured(group, Measuring._huge)
         values = group.image.read(group.window).reshape(len(group.image.bands), -1)
+        return self._measured(group, lambda measuring, some: measuring._small(some, values))
+
+    def _measured(self, group: Group, way: Callable[["Measuring", Group], Table]) -> Table:
+        if not self.trim_corners:
+            return way(self, group)
+        table = way(self, replace(group, shapes=without_corners(group.shapes)))
+        if self.canopy:  # cover is always of the whole polygon
+            table[:, 1] = way(replace(self, names=[], mask_soil=False), group)[:, 1]
+        return table
+
+    def _small(self, group: Group, values: Pixels) -> Table:
         runs = pixel_runs(group.shapes, group.window)
         counts = runs.counts(len(group.rows))
         positions, ends = runs.positions(), np.cumsum(counts)
@@ -59,8 +71,11 @@ class Measuring:
             np.copyto(pixels, np.float32(np.nan), where=along >= counts[batch, None])
             planes, valid, canopy = self._planes(group, pixels)
             table[batch, 0], table[batch, 1] = valid, _share(canopy, valid)
-            stacked = np.stack([planes[name] for name in self.names], axis=1)
-            table[batch, 2:] = summarise(stacked.reshape(-1, len(along))).reshape(len(batch), -1)
+            if self.names:
+                stacked = np.stack([planes[name] for name in self.names], axis=1)
+                table[batch, 2:] = summarise(stacked.reshape(-1, len(along))).reshape(
+                    len(batch), -1
+                )
         return table
 
     def _planes(self, group: Group, pixels: Pixels) -> tuple[Planes, Any, Any]:
@@ -88,7 +103,7 @@ class Measuring:
         at_once = max(1, MOST_POLYGON_PIXELS // total)
         kept = np.full((min(at_once, len(self.names)), total), np.nan, np.float32)
         results = []
-        for first in range(0, len(self.names), at_once):
+        for first in range(0, len(self.names) or 1, at_once):
             names, filled, valid, canopy = self.names[first : first + at_once], 0, 0, 0
             for window, runs in pieces:
                 values = group.image.read(window).reshape(len(group.image.bands), -1)

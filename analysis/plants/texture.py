@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..imagery.indices import Planes
 from ..imagery.reader import BLOCK_PIXELS, Pixels, covering, grid, grown
 from ..imagery.resampled import Resampled
-from .geometry import Numbers, transformed
+from .geometry import Numbers, transformed, without_corners
 from .pixels import Group, counted_up, pixel_runs
 from .recipe import TEXTURES
 
@@ -28,6 +28,7 @@ class Texturing:
 
     names: list[str]
     pixel_size: float
+    trim_corners: bool
 
     @property
     def columns(self) -> list[str]:
@@ -36,6 +37,7 @@ class Texturing:
     def __call__(self, group: Group) -> NDArray[np.float64]:
         view = Resampled.at(group.image, self.pixel_size)
         shapes = transformed(group.shapes, view.zoom)
+        shapes = without_corners(shapes) if self.trim_corners else shapes
         area = covering(
             np.clip(shapely.total_bounds(shapes), 0, [view.whole.width, view.whole.height] * 2)
         )

@@ -3,11 +3,13 @@
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
-from accuracy import classifiers, real_detection, simulated_detection, strategies
+from accuracy import classifiers, palms, real_detection, simulated_detection, strategies
 
-MODULES = [real_detection, strategies, simulated_detection, classifiers]
+warnings.filterwarnings("ignore", "'crs' was not provided")
+MODULES = [real_detection, strategies, simulated_detection, classifiers, palms]
 CHECKS = {check.__name__.replace("_", "-"): check for module in MODULES for check in module.CHECKS}
 
 if not sys.argv[1:] or not set(sys.argv[1:]) <= set(CHECKS):

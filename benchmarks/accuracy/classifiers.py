@@ -130,6 +130,7 @@ def scouting(folder):
             input=field / "orthomosaic.tif",
             plants=field / "true_plants.gpkg",
             texture=True,
+            trim_corners=True,
             output=folder / "s.gpkg",
         )
         plants = read_rows(folder / "s.gpkg")

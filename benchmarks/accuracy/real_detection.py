@@ -107,7 +107,6 @@ def potato_chain(folder):
         annotations=boxes,
         labels=boxes,
         label_field="class",
-        minutes=10,
         method="svm",
         output_detector=folder / "detector.zip",
         output_classifier=folder / "classifier.zip",
@@ -144,27 +143,56 @@ def potato_chain(folder):
     )
 
 
+def potato_detector(folder):
+    """The detector with its health head, for ten minutes."""
+    (images, boxes), (test_images, test_boxes) = (
+        potato_boxes(folder, part) for part in ("Train", "Test")
+    )
+    trained = run(
+        "traindetector",
+        images=images,
+        annotations=boxes,
+        health_field="class",
+        minutes=10,
+        output=folder / "d.zip",
+    )
+    found = run(
+        "detectplants",
+        images=test_images,
+        model=trained["OUTPUT"],
+        output=folder / "plants.gpkg",
+        output_areas=folder / "areas.gpkg",
+    )
+    yield "validation", pick(trained, "STEPS F1")
+    yield (
+        "test boxes",
+        score_potato(found["OUTPUT"], test_boxes) | health_f1(found["OUTPUT"], test_boxes),
+    )
+    yield "test areas", pick(score_potato(found["OUTPUT_AREAS"], test_boxes), "DICE")
+
+
 def potato_health(folder):
     """Health of the reference test boxes, from a classifier trained on the training boxes."""
     parts = {part: potato_boxes(folder, part) for part in ("Train", "Test")}
-    for method, texture in (("svm", False), ("auto", True)):
+    for texture in (False, True):
         training, test = (
-            measured(*parts[part], folder / f"{part}-{method}.gpkg", texture=texture)
+            measured(*parts[part], folder / f"{part}-{texture}.gpkg", texture=texture)
             for part in parts
         )
-        # The two folders reuse file names, so the test photos only seem to be training photos.
-        scores = run(
-            "trainclassifier",
-            input=training,
-            test=test,
-            label_field="class",
-            method=method,
-            output=folder / "model.zip",
-        )
-        yield (
-            f"{method}, {'with' if texture else 'no'} texture",
-            pick(scores, "METHOD ACCURACY MACRO_F1"),
-        )
+        for method, imagery in (("svm", {}), ("auto", {}), ("auto", {"images": parts["Train"][0]})):
+            scores = run(
+                "trainclassifier",
+                input=training,
+                test=test,
+                label_field="class",
+                method=method,
+                output=folder / "model.zip",
+                **imagery,
+            )
+            yield (
+                f"{method}{', texture' * texture}{', imagery' * bool(imagery)}",
+                pick(scores, "METHOD ACCURACY MACRO_F1"),
+            )
 
 
-CHECKS = [urban_trees_10, urban_trees_30, potato_chain, potato_health]
+CHECKS = [urban_trees_10, urban_trees_30, potato_chain, potato_detector, potato_health]

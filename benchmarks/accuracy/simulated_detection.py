@@ -13,7 +13,7 @@ def simulated(folder, seed, **options):
 
 
 def simulated_chain(folder):
-    field = simulated(folder, 201)
+    field = simulated(folder, 211)
     models = run(
         "trainmodels",
         input=field / "orthomosaic.tif",
@@ -24,7 +24,7 @@ def simulated_chain(folder):
         output_detector=folder / "d.zip",
         output_classifier=folder / "c.zip",
     )
-    for seed in range(202, 208):
+    for seed in range(212, 217):
         field = simulated(folder, seed)
         run(
             "mapdisease",

@@ -15,7 +15,7 @@ from accuracy.real_detection import (
 )
 from toolbox import run
 
-STEPS = 300
+STEPS = 250
 VARIANTS = {
     "health head, focal loss": {},
     "health head, plain cross-entropy": {"focal_loss": False},

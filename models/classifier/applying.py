@@ -62,7 +62,7 @@ def with_verdicts(model: Model, table: pd.DataFrame) -> tuple[pd.DataFrame, str]
 def measuring_plan(model: Model, image: Imagery) -> Plan:
     """How to measure plants in this imagery for the model, provided that it can be done."""
     plan = Plan.replaying(model.features, model.recipe) if model.recipe else None
-    if model.recipe is None or plan is None or not plan.names:
+    if model.recipe is None or model.recipe.is_spectral or plan is None or not plan.names:
         raise PhytoscopeError(
             "The model was not trained on the output of Plant statistics, so it does not say what "
             "to measure. Choose another model."

@@ -59,7 +59,7 @@ def write_classes(
 ) -> Matrix:
     """Write the rasters, and return how many pixels each class has."""
     classifying = _Classifying(pixel_bands(model, image), model)
-    sample = classifying.prepared(classifying.image.sample())
+    sample = classifying.prepared(classifying.image.sample(40))
     sample = sample[:, :: 1 + sample.shape[1] // 8000]
     if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaling(sample.T)).mean()) > 0.5:
         log.warning(

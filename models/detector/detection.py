@@ -8,13 +8,15 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import rasterio.features
 import shapely
 import torch
 from numpy.typing import NDArray
+from rasterio.transform import Affine
 
 from ...analysis.blocks import map_blocks, thread_count
 from ...analysis.errors import PhytoscopeError
-from ...analysis.imagery.reader import UNIT_NAMES, Imagery
+from ...analysis.imagery.reader import UNIT_NAMES, Imagery, slices_within
 from ...analysis.imagery.resampled import Resampled
 from ...analysis.plants import tiling
 from ...analysis.plants.geometry import Shapes, at_centres, box_centres, plant_layer, transformed
@@ -37,6 +39,14 @@ class Search:
     precision: str = "auto"
     device: str = "auto"
     tile: int | None = None
+    areas: bool = False
+
+
+@dataclass(frozen=True)
+class _Tile:
+    found: Found
+    depth: NDArray[Any]  # how far each plant lies inside the tile
+    areas: list[tuple[Any, int]]  # polygons in the image's CRS, with their class numbers from 1
 
 
 @dataclass(frozen=True)
@@ -44,25 +54,35 @@ class _Finding:
     detector: Detector
     threshold: float
     bfloat16: bool
+    areas: bool
 
-    def __call__(self, strip: Strip) -> list[tuple[Found, NDArray[Any]]]:
-        """For each tile, its plants and how deep they lie in it."""
-        settings, results = self.detector.settings, []
+    def __call__(self, strip: Strip) -> list[_Tile]:
+        settings, network, results = self.detector.settings, self.detector.network, []
         for core, tile, values in strip.tiles():
             empty = np.isnan(values[0])
-            found = self.detector.network.find(
-                settings.standardised(values), self.threshold, settings.overlap, self.bfloat16
-            )
+            features = network.features_of(settings.standardised(values), self.bfloat16)
+            found = network.find(features, self.threshold, settings.overlap)
             found = found.take(~at_centres(empty, found.boxes)).moved(tile.col_off, tile.row_off)
             depth = tiling.depth_in(core, strip.view.whole, box_centres(found.boxes))
             # Two tiles may each place a plant just over the seam, so both keep it for now.
-            near = depth > -settings.plant_pixels / 4
-            results.append((found.take(near), depth[near]))
+            near, areas = depth > -settings.plant_pixels / 4, []
+            if self.areas:
+                classes = (network.areas(features) * ~empty)[slices_within(core, tile)]
+                placing = strip.view.transform * Affine.translation(core.col_off, core.row_off)
+                patches = rasterio.features.shapes(classes, classes > 0, transform=placing)
+                areas = [(shapely.geometry.shape(patch), int(number)) for patch, number in patches]
+            results.append(_Tile(found.take(near), depth[near], areas))
         return results
 
 
-def find_plants(detector: Detector, images: list[Imagery], search: Search) -> gpd.GeoDataFrame:
-    """A layer of plants with `score`, and `health` and `confidence` if the detector judges them."""
+def find_plants(
+    detector: Detector, images: list[Imagery], search: Search
+) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame | None]:
+    """The plants, with health if the detector judges it; and each class's ground, if asked for."""
+    if search.areas and not detector.settings.classes:
+        raise PhytoscopeError(
+            "OUTPUT_AREAS needs a detector that was trained with HEALTH_FIELD. Leave it empty."
+        )
     settings = detector.settings
     images = [image.select(settings.bands, "The detector") for image in images]
     _check_scale(settings, images)
@@ -71,17 +91,19 @@ def find_plants(detector: Detector, images: list[Imagery], search: Search) -> gp
     fold_batch_norms(detector.network.eval())
     detector.network.to(device, memory_format=torch.channels_last)
     finding = _Finding(
-        detector, search.threshold or settings.threshold, _use_bfloat16(search, device)
+        detector,
+        search.threshold or settings.threshold,
+        _use_bfloat16(search, device),
+        search.areas,
     )
     tile = search.tile or BACKBONES[settings.backbone].tile
     strips = [strip for view in views for strip in tiling.strips(view, tile, settings.margin)]
     at_once = min(tiling.strips_at_once(strips, 200 * 2**20), thread_count(), len(strips))
     with _torch_threads(max(1, thread_count() // at_once)):
         results = zip(map_blocks(finding, strips, most_at_once=at_once), strips, strict=True)
-        found = [
-            _merged([tile for tiles, _ in some for tile in tiles], settings)
-            for _, some in groupby(results, key=lambda result: id(result[1].view))
-        ]
+        by_image = groupby(results, key=lambda result: id(result[1].view))
+        tiles = [[tile for some, _ in of_image for tile in some] for _, of_image in by_image]
+    found = [_merged(some, settings) for some in tiles]
     masks = settings.masks and search.masks
     plants = plant_layer(images, [_shapes(f, v, masks) for f, v in zip(found, views, strict=True)])
     everything = Found.joined(found)
@@ -90,12 +112,24 @@ def find_plants(detector: Detector, images: list[Imagery], search: Search) -> gp
         health = everything.health.reshape(len(everything), len(settings.classes))
         plants["health"] = np.array(settings.classes)[health.argmax(axis=1)]
         plants["confidence"] = health.max(axis=1).astype(float).round(4)
-    return plants
+    return plants, _area_layer(images, tiles, settings.classes) if search.areas else None
 
 
-def _merged(tiles: list[tuple[Found, NDArray[Any]]], settings: Settings) -> Found:
-    found = Found.joined([found for found, _ in tiles])
-    near_seam = np.concatenate([[], *(depth for _, depth in tiles)]) < settings.margin
+def _area_layer(
+    images: list[Imagery], tiles: list[list[_Tile]], classes: list[str]
+) -> gpd.GeoDataFrame:
+    patches = [[patch for tile in some for patch in tile.areas] for some in tiles]
+    layer = plant_layer(
+        images, [np.array([shape for shape, _ in some], object) for some in patches]
+    )
+    return layer.drop(columns="plant_id").assign(
+        health=[classes[n - 1] for some in patches for _, n in some]
+    )
+
+
+def _merged(tiles: list[_Tile], settings: Settings) -> Found:
+    found = Found.joined([tile.found for tile in tiles])
+    near_seam = np.concatenate([[], *(tile.depth for tile in tiles)]) < settings.margin
     found = found.take(
         tiling.without_doubles(found.boxes, found.scores, near_seam, settings.overlap)
     )

@@ -12,10 +12,11 @@ from torchvision.ops import box_iou
 
 from .backbones import STRIDE
 from .crops import Crop
-from .network import MASK_SIZE, PlantRCNN
+from .network import AREA_CELL, MASK_SIZE, PlantRCNN
 
 FOCAL_GAMMA = 2
 PSEUDO_LABEL_CONFIDENCE = 0.85
+_BARE_WEIGHT = 0.7
 _MOST_PROPOSALS, _MOST_MASKS = 128, 12
 
 
@@ -72,6 +73,9 @@ def training_loss(network: PlantRCNN, crops: list[Crop], health_loss: HealthLoss
     plants = [tensor(crop.boxes) for crop in crops]
     taught = [tensor(crop.background) for crop in crops]
     loss = _first_stage_loss(network, logits, offsets, anchors, plants, taught)
+
+    if network.health_areas:
+        loss = loss + _area_loss(network.health_areas(features), crops)
 
     with torch.no_grad():
         proposals = [
@@ -136,6 +140,31 @@ def _first_stage_loss(
     centre = functional.binary_cross_entropy_with_logits(logits, nearness, reduction="none")
     box = (offsets - wanted).abs().sum(dim=2) * nearness * (nearness > 0.1)
     return ((centre * counted).sum() + box.sum()) / nearness.sum().clamp(min=8)
+
+
+def _area_loss(logits: Tensor, crops: list[Crop]) -> Tensor:
+    """Each cell learns the classes of the boxes over it. Under unknown plants it learns nothing."""
+    middles = (np.arange(logits.shape[-1]) + 0.5) * AREA_CELL
+    targets = []
+    for crop in crops:
+        across, down = (
+            (middles > crop.boxes[:, n, None]) & (middles < crop.boxes[:, n + 2, None])
+            for n in (0, 1)
+        )
+        votes = np.einsum("pc,py,px->cyx", np.eye(logits.shape[1])[crop.health + 1], down, across)
+        total, taught = (
+            votes.sum(axis=0),
+            crop.background[AREA_CELL // 2 :: AREA_CELL, AREA_CELL // 2 :: AREA_CELL],
+        )
+        # Where few plants are rated, bare ground would otherwise swamp them.
+        votes[0] = (
+            (taught & (total == 0))
+            * _BARE_WEIGHT
+            * ((crop.health >= 0).mean() if len(crop.health) else 1)
+        )
+        targets.append(votes / np.maximum(total, 1))
+    target = torch.from_numpy(np.stack(targets)).to(logits)
+    return -2 * (target * logits.log_softmax(dim=1)).sum() / target.sum().clamp(min=100)
 
 
 def _teachable(proposals: Tensor, plants: Tensor, background: Tensor) -> Tensor:

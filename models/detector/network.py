@@ -15,7 +15,7 @@ from torchvision.ops import MultiScaleRoIAlign, nms, roi_align
 
 from .backbones import STRIDE, build_trunk
 
-MASK_SIZE = 20
+MASK_SIZE, AREA_CELL = 20, 4
 _POOL, _HIDDEN = 5, 256
 
 
@@ -72,10 +72,17 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         self.roi_heads.mask_roi_pool = None  # `pooled` serves every head
         if not masks:
             self.roi_heads.mask_head = self.roi_heads.mask_predictor = None
-        self.health_features = self.health_logits = None
+        self.health_features = self.health_logits = self.health_areas = None
         if classes:
             self.health_features = TwoMLPHead(width * _POOL**2, _HIDDEN // 2)
             self.health_logits = nn.Linear(_HIDDEN // 2, classes)
+            # Where plants merge, boxes cover the canopy badly; this head labels the ground itself.
+            self.health_areas = nn.Sequential(
+                nn.Conv2d(width, 64, 3, padding=1),
+                nn.ReLU(),
+                nn.Conv2d(64, (classes + 1) * (STRIDE // AREA_CELL) ** 2, 1),
+                nn.PixelShuffle(STRIDE // AREA_CELL),
+            )
 
     def anchors(self, features: Tensor) -> Tensor:
         """One plant-sized box centred on each cell of the feature map."""
@@ -112,18 +119,28 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         return logits[:, 0]
 
     @torch.inference_mode()
-    def find(
-        self, pixels: NDArray[Any], threshold: float, overlap: float, bfloat16: bool = False
-    ) -> Found:
-        """Plants that score at least `threshold`, with no two above IoU `overlap`."""
+    def features_of(self, pixels: NDArray[Any], bfloat16: bool = False) -> Tensor:
         device = self.rpn.head.cls_logits.bias.device
         batch = torch.from_numpy(pixels)[None].to(
             device, torch.float32, memory_format=torch.channels_last
         )
         batch = batch.nan_to_num(0.0)
         with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-            features = self.backbone(batch)
-        features = features.float()
+            features: Tensor = self.backbone(batch)
+        return features.float()
+
+    @torch.inference_mode()
+    def areas(self, features: Tensor) -> NDArray[np.uint8]:
+        """Each pixel's health class from 1, or 0 where there is no plant."""
+        assert self.health_areas
+        logits = nn.functional.interpolate(
+            self.health_areas(features), scale_factor=AREA_CELL, mode="bilinear"
+        )
+        return logits[0].argmax(dim=0).byte().cpu().numpy()
+
+    @torch.inference_mode()
+    def find(self, features: Tensor, threshold: float, overlap: float) -> Found:
+        """Plants that score at least `threshold`, with no two above IoU `overlap`."""
         logits, offsets = self.first_stage(features)
         # A score is the geometric mean of both stages', so a lower first one cannot reach it.
         boxes, first = self.proposals(logits[0], offsets[0], self.anchors(features), threshold**2)

@@ -1,6 +1,6 @@
 """Scoring a network on validation ground, and choosing its thresholds there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -115,9 +115,10 @@ def validate(network: PlantRCNN, scenes: list[Scene], points: bool) -> Validatio
 def _find(network: PlantRCNN, scene: Scene) -> Found:
     _, height, width = scene.pixels.shape
     padded = np.pad(scene.pixels, ((0, 0), (0, -height % 16), (0, -width % 16)))
-    found = network.find(padded, THRESHOLDS[0], 1.0)
+    found = network.find(network.features_of(padded), THRESHOLDS[0], 1.0)
     inside = (found.boxes[:, 2:] > 0) & (found.boxes[:, :2] < [width, height])
-    return found.take(inside.all(axis=1))
+    found = found.take(inside.all(axis=1))
+    return replace(found, boxes=found.boxes.clip(0, np.array([width, height] * 2, np.float32)))
 
 
 def _kept(found: Found, overlap: float) -> NDArray[np.bool_]:
