@@ -67,22 +67,23 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
             self.addOutput(kind(name, description))
 
     def prepareAlgorithm(
-        self, given: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+        self, given: dict[str, Any], context: QgsProcessingContext, _feedback: Any
     ) -> bool:
-        """Read layers here, on the thread that owns them."""
-        values = Values(self, given, context, feedback)
-        self.arguments = {p.argument: values[p] for p in self.declared.parameters}
+        """Read the inputs here, on the thread that owns their layers."""
+        values = Values(self, given, context)
+        inputs = (p for p in self.declared.parameters if not isinstance(p.kind, Output))
+        self.arguments = {parameter.argument: values[parameter] for parameter in inputs}
         self.python = worker_python()
         return True
 
     def processAlgorithm(
-        self, _given: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+        self, given: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        outputs = {
-            path: parameter.kind
-            for parameter in self.declared.parameters
-            if isinstance(parameter.kind, Output) and (path := self.arguments[parameter.argument])
-        }
+        # Naming an output asks for it to be loaded, and only this context's requests are kept.
+        values, outputs = Values(self, given, context), {}
+        for parameter in self.declared.parameters:
+            if isinstance(parameter.kind, Output) and (path := values[parameter]):
+                self.arguments[parameter.argument], outputs[path] = path, parameter.kind
         paths = list(map(Path, outputs))
         results = run_in_worker(self.declared.id, self.arguments, paths, self.python, feedback)
         for path, kind in outputs.items():

@@ -59,6 +59,7 @@ def _input(parameter: Parameter) -> Any:
                 number.setMinimum(kind.least)
             if math.isfinite(kind.most):
                 number.setMaximum(kind.most)
+            number.setMetadata({"widget_wrapper": {"decimals": 4}})
             return number
     if parameter.choices:
         return core.QgsProcessingParameterEnum(

@@ -10,7 +10,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
-    QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProperty,
@@ -35,14 +34,8 @@ class Values:
         algorithm: QgsProcessingAlgorithm,
         given: dict[str, Any],
         context: QgsProcessingContext,
-        feedback: QgsProcessingFeedback,
     ) -> None:
-        self.algorithm, self.given, self.context, self.feedback = (
-            algorithm,
-            given,
-            context,
-            feedback,
-        )
+        self.algorithm, self.given, self.context = algorithm, given, context
 
     def __getitem__(self, parameter: Parameter) -> Any:
         name, value = parameter.name, self.given.get(parameter.name)

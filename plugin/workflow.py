@@ -14,10 +14,7 @@ class Workflow(QgsProcessingModelAlgorithm):  # type: ignore[misc]
         self.fromFile(str(file))
         self.setSourceFilePath(str(file))
         for made in self.destinationParameterDefinitions():
-            origin = made.metadata()
-            step = self.childAlgorithms()[origin["_modelChildId"]]
-            result = step.modelOutputs()[origin["_modelChildOutputName"]]
-            label = step.algorithm().parameterDefinition(result.childOutputName()).description()
+            label = made.metadata()["_modelChildOutputName"]
             for named in (self.outputDefinition(made.name()), made):
                 named.setName(named.name().upper())
                 named.setDescription(label)

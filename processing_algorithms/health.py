@@ -121,7 +121,7 @@ def train_classifier(
         ),
     ] = (),
     images: Annotated[PathLike | None, Folder("Or its folder", advanced=True)] = None,
-    bands: common.Bands = "",
+    bands: Annotated[Words, Text("Its bands", "As for Plant statistics.", advanced=True)] = "",
     scale: common.Scale = None,
     plot_field: PlotField = "",
     features: Features = "",

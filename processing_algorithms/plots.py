@@ -129,7 +129,9 @@ def plot_summary(
     health_field: HealthField = "",
     most_shift: MostShift = 2,
     output: Annotated[PathLike, LayerOutput("Disease by plot")],
-    output_plants: Annotated[PathLike | None, LayerOutput("Plants with their plot")] = None,
+    output_plants: Annotated[
+        PathLike | None, LayerOutput("Classified plants, with their plot")
+    ] = None,
 ) -> Results:
     """Counts plants and disease in each plot: incidence from 0 to 1, with a 95% interval.
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qgis.core import (
     QgsApplication,
+    QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
@@ -16,6 +17,7 @@ from qgis.core import (
     QgsRenderContext,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QEventLoop
 
 field, scratch = map(Path, sys.argv[1:])
 application = QgsApplication([], False)
@@ -40,7 +42,16 @@ def summarise(source):
         "OUTPUT_PLANTS": output,
     }
     algorithm = application.processingRegistry().createAlgorithmById("phytoscope:plotsummary")
-    results, _ = algorithm.run(given, context, feedback, catchExceptions=False)
+    # On a thread of its own, as the desktop runs it.
+    task, loop, results = (
+        QgsProcessingAlgRunnerTask(algorithm, given, context, feedback),
+        QEventLoop(),
+        {},
+    )
+    task.executed.connect(lambda _, returned: (results.update(returned), loop.quit()))
+    application.taskManager().addTask(task)
+    loop.exec()
+    assert set(context.layersToLoadOnCompletion()) == {results["OUTPUT"], results["OUTPUT_PLANTS"]}
     colours = {}
     for name in ("OUTPUT", "OUTPUT_PLANTS"):
         layer = QgsProcessingUtils.mapLayerFromString(results[name], context)

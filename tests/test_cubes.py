@@ -13,6 +13,7 @@ from support import ROLES, needs_data, raster, refused
 from toolbox import DATA
 
 import phytoscope
+from phytoscope.analysis.cubes.alignment import clearest_band
 from phytoscope.analysis.imagery.opening import open_image
 
 WAVELENGTHS = np.linspace(500, 900, 201)
@@ -229,7 +230,8 @@ def test_drift_added_to_real_imagery_is_recovered(name, tmp_path):
         * Affine.rotation(random.uniform(-1, 1), middle)
         for _ in range(5)
     ]
-    drifts[1] = Affine.identity()
+    template = clearest_band(image)
+    drifts[template] = Affine.identity()
     x, y = np.meshgrid(np.arange(image.width) + 0.5, np.arange(image.height) + 0.5)
     moved = np.stack(
         [
@@ -237,11 +239,11 @@ def test_drift_added_to_real_imagery_is_recovered(name, tmp_path):
             for v, d in zip(values, drifts, strict=True)
         ]
     )
-    tables = []
+    tables, valid = [], ~np.isnan(values[0])
     for bands in (values, moved):
         phytoscope.align_bands(
             input=raster(tmp_path / "a.tif", bands, ROLES),
-            template="green",
+            template=ROLES[template],
             output=tmp_path / "b.tif",
             output_shifts=tmp_path / "s.csv",
         )
@@ -249,7 +251,7 @@ def test_drift_added_to_real_imagery_is_recovered(name, tmp_path):
     errors = [
         np.sqrt(
             np.square(np.subtract(Affine(*after) * (x, y), drift * Affine(*before) * (x, y)))
-            .sum(axis=0)
+            .sum(axis=0)[valid]
             .mean()
         )
         for before, after, drift in zip(*tables, drifts, strict=True)

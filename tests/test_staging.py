@@ -54,6 +54,7 @@ def test_the_workflow_stages_unseen_palms(pixel_model, tmp_path):
         classifier=pixel_model,
         plants=tmp_path / "other/palms.gpkg",
         window=window,
+        output_classes=tmp_path / "classes.tif",
         output=tmp_path / "trees.gpkg",
         report=tmp_path / "report.html",
     )

@@ -103,12 +103,11 @@ def add_step(model: QgsProcessingModelAlgorithm, step: str, wiring: str, shown: 
             child.addParameterSources(name, [Source.fromChildOutput(other, "OUTPUT")])
         elif sign == ">":
             # QGIS names a model's result after its description, in lower case.
-            result = results[other] = QgsProcessingModelOutput(other, other)
+            label = definition.description()
+            result = results[label] = QgsProcessingModelOutput(label, other)
             result.setChildId(step)
             result.setChildOutputName(name)
-            result.setMandatory(other not in ("REPORT", "DETECTOR_REPORT", "OUTPUT_CLASSES"))
-            if other == "OUTPUT_CLASSES":  # a later step needs it, whether or not it is kept
-                result.setDefaultValue("TEMPORARY_OUTPUT")
+            result.setMandatory("REPORT" not in other)
             result.setPosition(child.position() + QPointF(300, 45 * len(results) - 20))
         else:
             if not model.parameterDefinition(other or name):

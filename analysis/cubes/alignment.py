@@ -50,6 +50,11 @@ def quick_to_read_by_band(cube: Imagery, scratch: Path) -> Imagery:
     return replace(cube, bands=bands, files=(file,))
 
 
+def _alone(cube: Imagery, name: str) -> Imagery:
+    """One band with its own nodata, which has drifted with it."""
+    return replace(cube, is_cube=True).select([name], "This")
+
+
 def band_number(cube: Imagery, asked: str) -> int:
     """The place among the cube's bands of the one with this number in the file, or this name."""
     numbers = (
@@ -88,12 +93,12 @@ def align(cube: Imagery, template: int) -> Alignment:
     shrink = Fraction(1, -(-max(cube.width, cube.height) // _LARGEST_SIDE))
 
     def levels(band: int) -> list[Pixels]:
-        view = Resampled(cube.select([cube.band_names[band]], "This"), shrink, shrink)
+        view = Resampled(_alone(cube, cube.band_names[band]), shrink, shrink)
         return pyramid(view.read(view.whole)[0])
 
     def nearest_keys(band: int) -> list[int]:
         by_distance = np.argsort(np.abs(np.subtract(keys, band)), kind="stable")
-        return sorted({0, *by_distance[:_KEYS_USED].tolist()})
+        return list(dict.fromkeys([*by_distance[:_KEYS_USED].tolist(), 0]))
 
     # A camera's few bands are far apart in wavelength, and there is time to look at more pixels.
     reference = Template(levels(template), 24_000 if cube.is_cube else 250_000)
@@ -103,13 +108,15 @@ def align(cube: Imagery, template: int) -> Alignment:
     with threadpool_limits(1):
         for band in sorted(set(spaced.tolist()) - {template}, key=lambda n: abs(n - template)):
             planes = levels(band)
-            if (fit := reference.fit(planes, nearest_keys(band))).converged:
+            if (fit := reference.fit(planes, nearest_keys(band), thorough=True)).converged:
                 reference.add(planes, fit.warp)
                 keys.append(band)
                 fits[band] = fit
         rest = [band for band in range(count) if band not in fits]
         fits |= zip(
-            rest, map_blocks(lambda n: reference.fit(levels(n), nearest_keys(n)), rest), strict=True
+            rest,
+            map_blocks(lambda n: reference.fit(levels(n), nearest_keys(n), not cube.is_cube), rest),
+            strict=True,
         )
     return _assembled(
         cube, template, [fits[band] for band in range(count)], Affine.scale(float(shrink))
@@ -162,7 +169,7 @@ class _Warping:
         for out, name, warp in zip(result, names, self.warps[first:], strict=False):
             if kept.any():
                 source, matrix = warp_plan(warp, window, grown(self.cube.whole, 2))
-                plane = self.cube.select([name], "This").read_stored(source)[0]
+                plane = _alone(self.cube, name).read_stored(source)[0]
                 np.copyto(out, cv2.warpAffine(plane, matrix, kept.shape[::-1]), where=kept)
         return result
 

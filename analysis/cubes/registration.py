@@ -7,16 +7,18 @@ resembles the band, refitted at every step. Only the pixels on the strongest edg
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from ..imagery.reader import Pixels
 
 Matrix = NDArray[Any]
-_COARSEST_SIDE, _MOST_STEPS = 64, 25
+_COARSEST_SIDE, _MOST_STEPS, _MOST_STARTS, _RIM = 64, 25, 4, 5
 _ROW = 64  # OpenCV takes points as a map, of limited width
 _LEAST_CORRELATION, _MOST_UNCERTAINTY = 0.3, 0.25
 
@@ -37,7 +39,11 @@ def pyramid(plane: Pixels) -> list[Pixels]:
     levels = [_smoothed(plane, 1.0)]
     while min(levels[-1].shape) >= 2 * _COARSEST_SIDE:
         levels.append(np.ascontiguousarray(_smoothed(levels[-1], 1.0)[::2, ::2]))
-    return [level - _smoothed(level, 3.0) for level in levels]
+    levels = [level - _smoothed(level, 3.0) for level in levels]
+    # Near the edge of the data the blurs are lopsided, and differently so in each band.
+    known = np.isfinite(plane).view(np.uint8)
+    levels[0][cv2.erode(known, np.ones((2 * _RIM + 1,) * 2), borderValue=(0,)) == 0] = np.nan
+    return levels
 
 
 def _smoothed(plane: Pixels, reach: float) -> Pixels:
@@ -74,33 +80,53 @@ class Template:
         ]
         self.shapes = [level.shape for level in levels]
         self.samples: list[list[Matrix]] = [[] for _ in levels]
-        self.edges = _edges(levels[-1])
+        self.coarsest: list[Matrix] = []
         self.add(levels, np.eye(3))
 
     def add(self, levels: list[Pixels], warp: Matrix) -> None:
+        back, flags = _scaled(warp, len(levels) - 1)[:2], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        self.coarsest.append(
+            np.nan_to_num(cv2.warpAffine(levels[-1], back, levels[-1].shape[::-1], flags=flags))
+        )
         for number, (level, points) in enumerate(zip(levels, self.points, strict=True)):
-            steps = ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))
+            steps = ((0, 0), (0.5, 0), (-0.5, 0), (0, 0.5), (0, -0.5))
             here, right, left, below, above = (
                 _at(level, points + [[x], [y], [0]], _scaled(warp, number)) for x, y in steps
             )
-            self.samples[number].append(np.stack([here, (right - left) / 2, (below - above) / 2]))
+            self.samples[number].append(np.stack([here, right - left, below - above]))
 
-    def fit(self, levels: list[Pixels], using: list[int]) -> Fit:
-        """Align a band to a blend of these of the added bands."""
-        top = len(levels) - 1
-        # Edges lie in the same places whichever side of them is the brighter.
-        window = cv2.createHanningWindow(self.edges.shape[::-1], cv2.CV_32F)
-        (x, y), _ = cv2.phaseCorrelate(self.edges.copy(), _edges(levels[top]), window)
-        starts = [np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])] + [np.eye(3)] * (
-            np.hypot(x, y) > 3
-        ).item()
-        fit = max(
-            (self._refined(levels[top], top, using, start) for start in starts),
-            key=lambda one: one.correlation,
-        )
-        for number in reversed(range(top)):
-            fit = self._refined(levels[number], number, using, _scaled(fit.warp, -1))
-        return fit
+    def fit(self, levels: list[Pixels], using: list[int], thorough: bool) -> Fit:
+        """Align a band to a blend of these of the added bands, the likest first.
+
+        Rows and plots repeat, so a shift by a whole period fits nearly as well as the true one.
+        `thorough` follows several likely shifts to the end, and not just until one converges.
+        """
+        fits, top = [], len(levels) - 1
+        # A small image's coarse level has so few pixels that it can lead a good start astray.
+        firsts = (1, 0) if top == 1 else (top,)
+        for (x, y), first in product(self._likely_shifts(levels[top], using), firsts):
+            start = np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
+            fit = self._refined(levels[first], first, using, _scaled(start, first - top))
+            for number in reversed(range(first)):
+                fit = self._refined(levels[number], number, using, _scaled(fit.warp, -1))
+            fits.append(fit)
+            if fit.converged and not thorough:
+                break
+        return max(fits, key=lambda one: (one.converged, one.correlation))
+
+    def _likely_shifts(self, coarsest: Pixels, using: list[int]) -> list[tuple[int, int]]:
+        """Peaks of the squared correlation, for which a reversed contrast is as good as any."""
+        reach = min(coarsest.shape) // 5
+        padded = np.pad(np.nan_to_num(coarsest), reach)
+        maps = [
+            cv2.matchTemplate(padded, self.coarsest[n], cv2.TM_CCORR_NORMED) ** 2 for n in using[:3]
+        ]
+        shifts = []
+        for likeness, count in [(np.sum(maps, axis=0), _MOST_STARTS), *((one, 1) for one in maps)]:
+            y, x = np.nonzero(likeness == ndimage.maximum_filter(likeness, 3))
+            best = np.argsort(-likeness[y, x], kind="stable")[:count]
+            shifts += zip(x[best] - reach, y[best] - reach, strict=True)
+        return list(dict.fromkeys(shifts))
 
     def _refined(self, plane: Pixels, level: int, using: list[int], warp: Matrix) -> Fit:
         samples, points = np.stack([self.samples[level][n] for n in using]), self.points[level]
@@ -108,6 +134,7 @@ class Template:
         half = np.array(self.shapes[level][::-1]) / 2
         centred = np.array([[1 / half[0], 0, -1], [0, 1 / half[1], -1], [0, 0, 1]])
         terms = (centred @ points).astype(np.float32)
+        step, pace = np.zeros((2, 3)), 1.0
         for _ in range(_MOST_STEPS):
             seen = _at(plane, points, warp)
             unseen = np.flatnonzero(~known | np.isnan(seen))
@@ -118,9 +145,11 @@ class Template:
             blend = _solved(values, seen)[0].astype(np.float32)
             motion = (np.tensordot(blend, samples[:, 1:], 1)[:, None] * terms).reshape(6, -1)
             solution, variances = _solved(np.vstack([motion, values]), seen)
-            step = solution[:6].reshape(2, 3)
+            # Sharp edges make steps overshoot, so each turning back halves their length.
+            pace /= 2 if np.vdot(step.ravel(), solution[:6]) < 0 else 1
+            step = pace * solution[:6].reshape(2, 3)
             warp = warp @ (np.eye(3) - np.vstack([step @ centred, np.zeros(3)]))
-            if settled := np.abs(step).sum(axis=1).max() < (0.1 if level else 0.02):
+            if settled := np.abs(step).sum(axis=1).max() < (0.1 if level else 0.01):
                 break
         correlation = float(np.linalg.norm(blend @ values) / np.linalg.norm(seen))
         sure = (

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from speed import peers
+from speed.cubes import cubes
 from speed.inputs import make_case, source_field
 from speed.timing import best_of, whole_command
 from toolbox import command
@@ -119,9 +120,10 @@ def main(asked):
     )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if not asked or "classifier" in asked:
-            classifier(folder)
-        piece = source_field(folder)[0] if jobs else None
+        for job in (classifier, cubes):
+            if not asked or job.__name__ in asked:
+                job(folder)
+        piece = source_field(folder) if jobs else None
         for side, layout, with_peers in CASES if jobs else []:
             case = make_case(folder, piece, side, layout)
             for job in jobs:

@@ -25,7 +25,7 @@ class Case:
 
 
 def source_field(folder):
-    """The middle 2048 x 2048 pixels of a simulated field, and a detector trained on that field."""
+    """The middle 2048 x 2048 pixels of a simulated field, and detector.zip, trained on it."""
     field = folder / "field"
     phytoscope.simulate_field(seed=7, output=field)
     phytoscope.train_detector(
@@ -36,7 +36,7 @@ def source_field(folder):
     )
     with rasterio.open(field / "orthomosaic.tif") as dataset:
         window = tuple((n // 2 - 1024, n // 2 + 1024) for n in dataset.shape)
-        return dataset.read(window=window) / np.float32(32768), folder / "detector.zip"
+        return dataset.read(window=window) / np.float32(32768)
 
 
 def make_case(folder, piece, side, layout):

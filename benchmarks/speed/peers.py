@@ -81,7 +81,7 @@ def exactextract_statistics(mosaic, plants, output):
     ).to_file(output)
 
 
-def stock_rcnn(mosaic, output, tiles=None):
+def stock_rcnn(mosaic, output):
     """torchvision's ResNet-50 FPN R-CNN, no mask head, on tiles of 512 at their own size.
 
     The tiles do not overlap, which favours it. Its time does not depend on its weights.
@@ -108,7 +108,7 @@ def stock_rcnn(mosaic, output, tiles=None):
         corners = [
             (x, y) for y in range(0, source.height, 512) for x in range(0, source.width, 512)
         ]
-        for x, y in corners[:tiles]:
+        for x, y in corners:
             tile = torch.from_numpy(source.read(window=((y, y + 512), (x, x + 512))))
             boxes.append(model([tile])[0]["boxes"].numpy() + [x, y, x, y])
     gpd.GeoDataFrame(geometry=shapely.box(*np.vstack(boxes).T), crs=source.crs).to_file(output)
