@@ -9,6 +9,7 @@ from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
@@ -164,7 +165,8 @@ class Values:
             self.context.transformContext(),
             options,
         )
-        self.context.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
+        if isinstance(source, QgsProcessingFeatureSource):  # the worker repairs invalid geometry
+            source.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
         if not writer.addFeatures(list(source.getFeatures())) or not writer.flushBuffer():
             raise QgsProcessingException(
                 f"{source.sourceName()} could not be copied ({writer.errorMessage()}). Save it as "

@@ -172,8 +172,16 @@ def test_ids_places_and_other_labels_are_never_features(train):
     rows = table(0).assign(
         id=range(150), X=np.linspace(0, 1, 150), latitude=52.5, severity=0.5, grade2=1
     )
-    assert train(rows)["model"].features == [f"v{n}" for n in range(6)]
+    rows = rows.assign(ndvi_p10=rows["v1"] ** 2, p_ill=rows["v2"] ** 2)
+    assert train(rows)["model"].features == [*(f"v{n}" for n in range(6)), "ndvi_p10"]
     assert train(rows, features="v1*,severity")["model"].features == ["v1", "severity"]
+
+
+def test_a_stray_word_in_a_feature_is_named(train):
+    rows = table(0).astype({"v2": object})
+    rows.loc[5, "v2"] = "about 3"
+    with refused("v2 holds about 3"):
+        train(rows)
 
 
 @needs_data

@@ -109,6 +109,13 @@ def test_stand_gaps_and_cover_equal_the_truth(summarise, field, measured):
     )
 
 
+def test_scattered_groups_get_no_count_of_gaps(summarise, field, tmp_path):
+    plants = read(field / "true_plants.gpkg")
+    plants = saved(plants.assign(side=plants["plant"] // 3 % 2), tmp_path / "plants.gpkg")
+    assert summarise(input=plants, group_field="side")["gaps"].isna().all()
+    assert summarise(input=plants, group_field="plot")["gaps"].between(2, 15).all()
+
+
 def test_numbers_match_the_field_book_and_join_its_labels(field, tmp_path):
     truth = read(field / "true_plants.gpkg")
     plants = saved(truth[["geometry"]].to_crs("EPSG:4326"), tmp_path / "plants.gpkg")

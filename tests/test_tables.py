@@ -26,7 +26,7 @@ CLEAN = pd.DataFrame({"plot": ["007", "8"], "name": ["Désirée", "a, b"], "ndvi
         "\ufeffplot;name;ndvi\r\n007;Désirée;0,75\r\n;;\r\n8;a, b;-0,5\r\n",
         "Trial 3, block 2\n\nplot\tname\tndvi\n007\t Désirée \t0.75\n\n8\ta, "
         "b\t\N{MINUS SIGN}0.5\n",
-        "sep=;\nplot;name;ndvi;;\n007;Désirée;,75;;\n8;a, b;-,5;;",
+        "sep=;\nplot;name;ndvi;;\n;;(ratio)\n007;Désirée;,75;;\n8;a, b;-,5;;",
     ],
 )
 def test_spreadsheet_habits_give_the_clean_table(text, tmp_path):

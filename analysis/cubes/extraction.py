@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, repeat
 from typing import Any
 
 import geopandas as gpd
@@ -58,16 +59,14 @@ class Extracting:
     def __call__(self, region: Region) -> Any:
         if self.mode == "pixels":
             return self._sampled(region)
-        count, powers, origin = (
-            0,
-            np.zeros((5 if self.mode == "moments" else 1, len(region.image.bands))),
-            None,
-        )
+        count, origin = 0, None
+        powers = np.zeros((5 if self.mode == "moments" else 1, len(region.image.bands)))
         for pixels in self._pixels(region):
-            origin = pixels.mean(axis=1, dtype=float) if origin is None else origin
-            away, term, count = pixels - origin[:, None], 1, count + pixels.shape[1]
-            for total in powers:
-                total += (term := term * away).sum(axis=1)
+            if origin is None:
+                origin = np.asarray(pixels.mean(axis=1, dtype=float))
+            away, count = pixels - origin[:, None], count + pixels.shape[1]
+            for total, power in zip(powers, accumulate(repeat(away), np.multiply), strict=False):
+                total += power.sum(axis=1)
         if origin is None:
             return np.zeros((0, len(self.columns(region.image))))
         powers /= count

@@ -7,7 +7,6 @@ resembles the band, refitted at every step. Only the pixels on the strongest edg
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from typing import Any
 
 import cv2
@@ -62,7 +61,7 @@ def _at(plane: Pixels, points: Matrix, warp: Matrix) -> Matrix:
 
 def _edges(plane: Pixels) -> Pixels:
     steepness = cv2.magnitude(cv2.Scharr(plane, -1, 1, 0), cv2.Scharr(plane, -1, 0, 1))
-    return np.nan_to_num(steepness)  # type: ignore[return-value]
+    return np.asarray(np.nan_to_num(steepness))
 
 
 def _scaled(warp: Matrix, level: int) -> Matrix:
@@ -102,12 +101,11 @@ class Template:
         `thorough` follows several likely shifts to the end, and not just until one converges.
         """
         fits, top = [], len(levels) - 1
-        # A small image's coarse level has so few pixels that it can lead a good start astray.
-        firsts = (1, 0) if top == 1 else (top,)
-        for (x, y), first in product(self._likely_shifts(levels[top], using), firsts):
-            start = np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
-            fit = self._refined(levels[first], first, using, _scaled(start, first - top))
-            for number in reversed(range(first)):
+        for x, y in self._likely_shifts(levels[top], using):
+            fit = self._refined(
+                levels[top], top, using, np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
+            )
+            for number in reversed(range(top)):
                 fit = self._refined(levels[number], number, using, _scaled(fit.warp, -1))
             fits.append(fit)
             if fit.converged and not thorough:
@@ -115,18 +113,18 @@ class Template:
         return max(fits, key=lambda one: (one.converged, one.correlation))
 
     def _likely_shifts(self, coarsest: Pixels, using: list[int]) -> list[tuple[int, int]]:
-        """Peaks of the squared correlation, for which a reversed contrast is as good as any."""
+        """The whole-pixel shifts at which some blend of the bands fits best."""
         reach = min(coarsest.shape) // 5
         padded = np.pad(np.nan_to_num(coarsest), reach)
-        maps = [
-            cv2.matchTemplate(padded, self.coarsest[n], cv2.TM_CCORR_NORMED) ** 2 for n in using[:3]
-        ]
-        shifts = []
-        for likeness, count in [(np.sum(maps, axis=0), _MOST_STARTS), *((one, 1) for one in maps)]:
-            y, x = np.nonzero(likeness == ndimage.maximum_filter(likeness, 3))
-            best = np.argsort(-likeness[y, x], kind="stable")[:count]
-            shifts += zip(x[best] - reach, y[best] - reach, strict=True)
-        return list(dict.fromkeys(shifts))
+        # Over uncorrelated blends, the squared correlations add up to that of the best blend.
+        bands = np.stack([self.coarsest[n].ravel() for n in using[:4]])
+        blends = (np.linalg.eigh(bands @ bands.T)[1].T @ bands).reshape(-1, *coarsest.shape)
+        likeness = np.sum(
+            [cv2.matchTemplate(padded, b, cv2.TM_CCORR_NORMED) ** 2 for b in blends], axis=0
+        )
+        y, x = np.nonzero(likeness == ndimage.maximum_filter(likeness, 3))
+        best = np.argsort(-likeness[y, x], kind="stable")[:_MOST_STARTS]
+        return list(zip(x[best] - reach, y[best] - reach, strict=True))
 
     def _refined(self, plane: Pixels, level: int, using: list[int], warp: Matrix) -> Fit:
         samples, points = np.stack([self.samples[level][n] for n in using]), self.points[level]

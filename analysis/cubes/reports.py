@@ -102,7 +102,8 @@ def _histograms(report: Report, stages: pd.Series, regions: list[Region], names:
     with report.figure("Pixels around the trees of each stage, ground included.", 7.5, 5) as figure:
         for place, name in enumerate(names, 1):
             axes, known = figure.add_subplot(2, 2, place), np.isfinite(planes[name])
-            edges = np.linspace(*np.percentile(planes[name][known], [2, 98]), 50)
+            low, high = np.percentile(planes[name][known], [2, 98])
+            edges = np.linspace(low, high, 50)
             for stage, colour in colours.items():
                 values = planes[name][known & (pixels["stage"] == stage)]
                 axes.stairs(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import numpy as np
@@ -65,6 +66,7 @@ def _grains(plane: Pixels, places: Numbers) -> list[Pixels]:
     """Differences between successive averages, at these places of the flattened plane."""
     known, boxes = np.isfinite(plane), [(2 * reach + 1,) * 2 for reach in _REACHES]
     own = plane.take(places)
+    averages: list[Any]
     if known.all():
         averages = [cv2.blur(plane, box).take(places) for box in boxes]
     else:

@@ -6,6 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.spatial import KDTree
 
 from ..plants.geometry import Numbers, centres, in_metres, metric
 from ..plants.rows import Pattern, find_pattern, number_rows
@@ -49,6 +50,11 @@ def number_layer(
     if plots is not None and bounded:
         outlines = in_metres(plots.table, plants)[gaps["plot"]]
         gaps = gaps[shapely.intersects_xy(outlines, gaps["x"], gaps["y"])].reset_index(drop=True)
+    elif plots is not None and plants.crs is not None and len(gaps):
+        # A group such as a treatment is scattered, and its "gaps" are other groups' plants.
+        taken = KDTree(points[placed]).query(gaps[["x", "y"]])[0] < pattern.spacing / 3
+        if taken.mean() > 0.2:
+            return None
     places = gpd.points_from_xy(*(~metric(plants) * (gaps["x"], gaps["y"])), crs=plants.crs)
     return Numbered(
         pattern,

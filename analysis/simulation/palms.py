@@ -23,7 +23,7 @@ from .trial import CRS, ORIGIN
 SPECTRA = json.loads((Path(__file__).parents[2] / "resources/simulated_palms.json").read_text())
 STAGES = ("healthy", "A", "B", "C")
 # For each stage: the crown's radius over the planting distance, and its share of H, A and B fronds.
-_CROWNS = {
+_CROWNS: dict[str, tuple[float, list[float]]] = {
     "healthy": (0.6, [0.97, 0.03, 0]),
     "A": (0.56, [0.3, 0.6, 0.1]),
     "B": (0.53, [0.1, 0.15, 0.75]),

@@ -1,6 +1,7 @@
 """Finding, comparing and adding columns without losing any."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import count
 from typing import Any
@@ -55,7 +56,7 @@ def _plain(name: object) -> str:
 
 def as_key(value: object) -> str:
     """One spelling for 'Healthy' and 'healthy ', and for 7, 7.0 and '007'."""
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
     whole = re.fullmatch(r"0*(\d+?)(\.0*)?", text)
     return whole[1] if whole else text
 

@@ -30,6 +30,8 @@ def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
     )
     header = rows[start - 1]
     body = {n: rows[n - 1] for n in filled if n > start and rows[n - 1] != header}
+    if body and all(re.fullmatch(r"[(\[].*[)\]]|%|-|", cell) for cell in body[min(body)]):
+        del body[min(body)]  # a row of units
     if long := [number for number, row in body.items() if any(row[len(header) :])]:
         raise PhytoscopeError(
             f"{path.name}, row {long[0]}, has more cells than the header. Put quotes around values "

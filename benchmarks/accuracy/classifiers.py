@@ -123,7 +123,7 @@ def coverage(_):
 def scouting(folder):
     """Macro F1 over a simulated field's plants, from 150 random labels and from 75 scouted ones."""
     results = []
-    for seed in (121, 122, 123, 124):
+    for seed in (121, 122, 123):
         field = simulated(folder, seed)
         run(
             "plantstatistics",

@@ -107,6 +107,7 @@ def potato_chain(folder):
         annotations=boxes,
         labels=boxes,
         label_field="class",
+        minutes=3,
         method="svm",
         output_detector=folder / "detector.zip",
         output_classifier=folder / "classifier.zip",
@@ -144,7 +145,7 @@ def potato_chain(folder):
 
 
 def potato_detector(folder):
-    """The detector with its health head, for ten minutes."""
+    """The detector with its health head, for 15 minutes."""
     (images, boxes), (test_images, test_boxes) = (
         potato_boxes(folder, part) for part in ("Train", "Test")
     )
@@ -153,7 +154,7 @@ def potato_detector(folder):
         images=images,
         annotations=boxes,
         health_field="class",
-        minutes=10,
+        minutes=15,
         output=folder / "d.zip",
     )
     found = run(
@@ -179,7 +180,10 @@ def potato_health(folder):
             measured(*parts[part], folder / f"{part}-{texture}.gpkg", texture=texture)
             for part in parts
         )
-        for method, imagery in (("svm", {}), ("auto", {}), ("auto", {"images": parts["Train"][0]})):
+        for method, imagery in [("svm", {})] * (not texture) + [
+            ("auto", {}),
+            ("auto", {"images": parts["Train"][0]}),
+        ]:
             scores = run(
                 "trainclassifier",
                 input=training,

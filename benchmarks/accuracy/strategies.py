@@ -15,9 +15,8 @@ from accuracy.real_detection import (
 )
 from toolbox import run
 
-STEPS = 250
+STEPS = 200
 VARIANTS = {
-    "health head, focal loss": {},
     "health head, plain cross-entropy": {"focal_loss": False},
     "with pseudo-labels": {"pseudo_labels": True},
     "with contrastive loss": {"contrastive_loss": True},
@@ -53,7 +52,11 @@ def strategies(folder):
             "detectplants", images=held_out, model=folder / "d.zip", output=folder / "found.gpkg"
         )["OUTPUT"]
 
-    found = trial()
+    found = trial(health_field="class")
+    yield "health head, focal loss", score_potato(found, truth) | health_f1(found, truth)
+    gpd.read_file(found, layer="found")[["image", "geometry"]].to_file(
+        found := folder / "bare.gpkg"
+    )
     run(
         "trainclassifier",
         input=measured(training, marked, folder / "s.gpkg"),

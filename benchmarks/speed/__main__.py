@@ -21,7 +21,7 @@ CASES = [
     (1024, "tiled", True),
     (4096, "tiled", True),
     (3072, "LZW strips", True),
-    (13312, "tiled", False),
+    (10240, "tiled", False),
 ]
 
 

@@ -10,7 +10,7 @@ from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.plants.recipe import Recipe, statistic_columns
 from ...analysis.progress import log
 from ...analysis.spectra.columns import band_columns
-from ...analysis.tables.columns import find_column
+from ...analysis.tables.columns import find_column, require_numbers
 from .predictors import Matrix
 
 MOST_FEATURES = 10_000
@@ -19,13 +19,19 @@ _NOT_MEASURED = re.compile(
     r"(f|object|u)?id|code|number|order|x|y|z|lat(itude)?|lon(g|gitude)?|lng|[xy]coord|easting|northing"
     r"|rows?|col(umn)?|plot|block|rep(licate)?|zone|site|group|tree|plant|image|date|day|year|fold"
     r"|treatment|label|class|health[a-z]*|disease[a-z]*|sev(erity)?|sympt[a-z]*|stage|grade|rating"
-    r"|status|infect[a-z]*|incidence|q?pcr|elisa|ds|score|confidence|pred|p|unfamiliar|pick"
+    r"|status|infect[a-z]*|incidence|q?pcr|elisa|ds|score|confidence|pred|unfamiliar|pick"
 )
 
 
 def choose_features(table: pd.DataFrame, asked: str, reserved: list[str]) -> list[str]:
     """The columns that FEATURES names (with * as a wildcard), or else the measurements."""
     numeric = [name for name in table.select_dtypes("number") if name not in reserved]
+    for name in (
+        table.select_dtypes(["object", "str"]).columns.difference(reserved) if not asked else []
+    ):
+        # One stray word must not silently cost a column of measurements.
+        if table[name].dropna().astype(str).str.fullmatch(r"-?\d*[.,]\d+").mean() > 0.8:
+            require_numbers(table, name, "A feature")
     if asked:
         found = [
             _named(table, numeric, word.strip()) for word in re.split("[,;]", asked) if word.strip()
@@ -68,7 +74,9 @@ def _is_measurement(column: pd.Series, label: str) -> bool:
     if band_columns([name]) and column.nunique() > 12:
         return True  # a wavelength, even if it holds whole counts
     words = re.findall("[a-z]+", name.lower())
-    if any(_NOT_MEASURED.fullmatch(word) or word == label.lower() for word in words):
+    if name.startswith("p_") or any(
+        _NOT_MEASURED.fullmatch(word) or word == label.lower() for word in words
+    ):
         return False
     # Whole numbers are nearly always ids, codes or grades.
     values = column.dropna().to_numpy(float)

@@ -78,7 +78,7 @@ def _train(
     weights = torch.tensor(problem.weights, dtype=torch.float32)
     optimiser = torch.optim.Adam([part for layer in layers for part in layer], _RATE, fused=True)
     for _ in range(epochs or math.ceil(_STEPS / math.ceil(len(rows) / batch))):
-        for some in torch.randperm(len(rows), generator=random).split(batch):
+        for some in torch.split(torch.randperm(len(rows), generator=random), batch):
             losses = functional.cross_entropy(forward(rows[some]), target[some], reduction="none")
             optimiser.zero_grad()
             (losses * weights[some]).mean().backward()  # type: ignore[no-untyped-call]

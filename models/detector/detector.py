@@ -29,6 +29,7 @@ class Settings:
     largest_plant_pixels: float
     classes: list[str] = field(default_factory=list)
     masks: bool = False
+    points: bool = False  # trained on points, so that its boxes all have one size
     threshold: float = 0.5
     overlap: float = 0.3
 
@@ -46,7 +47,12 @@ class Settings:
 
     def network(self) -> PlantRCNN:
         network = PlantRCNN(
-            self.backbone, len(self.bands), self.plant_pixels, len(self.classes), self.masks
+            self.backbone,
+            len(self.bands),
+            self.plant_pixels,
+            len(self.classes),
+            self.masks,
+            not self.points,
         )
         network.to(memory_format=torch.channels_last)
         return network

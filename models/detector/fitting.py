@@ -90,7 +90,7 @@ def fit_detector(
         CropSampler(scenes, settings.plant_pixels, black),
         checks,
         _health_loss(training, len(classes), options),
-        points=bool(np.mean(shapely.get_dimensions(_shapes(training)) == 0) > 0.5),
+        points=settings.points,
         seed=options.seed,
     )
     with progress.part(0.03, 1):
@@ -118,10 +118,6 @@ def _backbone(options: Options, earlier: Detector | None) -> str:
     return inherited if options.backbone == "auto" else options.backbone
 
 
-def _shapes(examples: list[Example]) -> np.ndarray:
-    return np.concatenate([example.shapes for example in examples])
-
-
 def _settings(
     examples: list[Example], classes: list[str], backbone: str, plant_pixels: int | None
 ) -> Settings:
@@ -138,7 +134,7 @@ def _settings(
     width = float(plant_pixels or BACKBONES[backbone].plant_pixels)
     pixel_size = float(np.median(sizes)) / width
     sample = np.hstack([e.image.sample() for e in examples[:: max(1, len(examples) // 32)]])
-    shapes = _shapes(examples)
+    shapes = np.concatenate([example.shapes for example in examples])
     return Settings(
         backbone=backbone,
         bands=image.band_names,
@@ -150,6 +146,7 @@ def _settings(
         plant_pixels=width,
         largest_plant_pixels=float(np.clip(np.percentile(sizes, 99.5) / pixel_size, width, 512)),
         classes=classes,
+        points=bool(np.mean(shapely.get_dimensions(shapes) == 0) > 0.5),
         masks=bool(
             (shapely.get_dimensions(shapes) == 2).all() and are_rectangles(shapes).mean() < 0.5
         ),

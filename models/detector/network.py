@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 from torch import Tensor, nn
 from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
@@ -13,10 +14,12 @@ from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredic
 from torchvision.models.detection.rpn import AnchorGenerator, RPNHead
 from torchvision.ops import MultiScaleRoIAlign, nms, roi_align
 
+from ...analysis.plants.geometry import box_centres
 from .backbones import STRIDE, build_trunk
 
 MASK_SIZE, AREA_CELL = 20, 4
 _POOL, _HIDDEN = 5, 256
+_LEAST_VOTE, _VOTERS, _AGREEMENT = 0.2, 10, 0.45
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,13 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
     """Takes standardised bands whose sides are multiples of 16, at the model's own pixel size."""
 
     def __init__(
-        self, backbone: str, bands: int, plant_pixels: float, classes: int, masks: bool
+        self,
+        backbone: str,
+        bands: int,
+        plant_pixels: float,
+        classes: int,
+        masks: bool,
+        voting: bool = False,
     ) -> None:
         trunk = build_trunk(backbone, bands)
         width = trunk.out_channels
@@ -67,7 +76,7 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
             mask_head=MaskRCNNHeads(width, (32, 32), 1),
             mask_predictor=MaskRCNNPredictor(32, 32, 1),
         )
-        self.plant_pixels = plant_pixels
+        self.plant_pixels, self.voting = plant_pixels, voting
         nn.init.constant_(self.rpn.head.cls_logits.bias, -2.0)
         self.roi_heads.mask_roi_pool = None  # `pooled` serves every head
         if not masks:
@@ -142,13 +151,19 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
     def find(self, features: Tensor, threshold: float, overlap: float) -> Found:
         """Plants that score at least `threshold`, with no two above IoU `overlap`."""
         logits, offsets = self.first_stage(features)
+        least = min(threshold, _LEAST_VOTE) if self.voting else threshold
         # A score is the geometric mean of both stages', so a lower first one cannot reach it.
-        boxes, first = self.proposals(logits[0], offsets[0], self.anchors(features), threshold**2)
+        boxes, first = self.proposals(logits[0], offsets[0], self.anchors(features), least**2)
         features = features.contiguous()
         logits, offsets = self.second_stage(self.pooled(features, [boxes]))
         scores = (first * logits.softmax(dim=1)[:, 1]).sqrt()
-        likely = scores >= threshold
-        boxes = self.roi_heads.box_coder.decode_single(offsets[likely, 4:], boxes[likely])
+        boxes, likely = (
+            self.roi_heads.box_coder.decode_single(offsets[:, 4:], boxes),
+            scores >= threshold,
+        )
+        boxes = (
+            _voted(boxes[likely], boxes, scores) if self.voting and likely.any() else boxes[likely]
+        )
         kept = nms(boxes, scores[likely], overlap)
         boxes, scores = boxes[kept], scores[likely][kept]
         health, masks = boxes[:, :0], boxes[:, :0, None]
@@ -158,6 +173,18 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         if self.roi_heads.mask_head:
             masks = (self.mask_logits(features, [boxes]).sigmoid() * 255).byte()
         return Found(*(part.cpu().numpy() for part in (boxes, scores, health, masks)))
+
+
+def _voted(boxes: Tensor, voters: Tensor, scores: Tensor) -> Tensor:
+    """Each box as the weighted mean of the nearby boxes that largely agree with it."""
+    ours, theirs = (box_centres(some.cpu().numpy()) for some in (boxes, voters))
+    near = torch.from_numpy(KDTree(theirs).query(ours, range(1, min(_VOTERS, len(theirs)) + 1))[1])
+    one, others = boxes[:, None], voters[near]
+    sides = one[..., 2:].minimum(others[..., 2:]) - one[..., :2].maximum(others[..., :2])
+    shared = sides.clamp(min=0).prod(dim=2)
+    total = sum((some[..., 2:] - some[..., :2]).prod(dim=2) for some in (one, others))
+    weights = ((shared >= _AGREEMENT * (total - shared)) * scores[near] ** 2)[..., None]
+    return (weights * others).sum(dim=1) / weights.sum(dim=1)
 
 
 def fold_batch_norms(module: nn.Module) -> None:
