@@ -145,7 +145,7 @@ def potato_chain(folder):
 
 
 def potato_detector(folder):
-    """The detector with its health head, for 15 minutes."""
+    """The detector with its health head, for ten minutes."""
     (images, boxes), (test_images, test_boxes) = (
         potato_boxes(folder, part) for part in ("Train", "Test")
     )
@@ -154,7 +154,7 @@ def potato_detector(folder):
         images=images,
         annotations=boxes,
         health_field="class",
-        minutes=15,
+        minutes=10,
         output=folder / "d.zip",
     )
     found = run(

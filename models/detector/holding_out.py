@@ -27,7 +27,15 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
     random = np.random.default_rng(seed)
     planted = [number for number, example in enumerate(examples) if len(example.boxes)]
     if len(planted) >= 10:
-        held = set(random.permutation(planted)[: min(round(_VALIDATION_SHARE * len(planted)), 60)])
+        count = min(round(_VALIDATION_SHARE * len(planted)), 60)
+        held = set(random.permutation(planted)[:count])
+        if examples[0].image.crs is None:
+            # Consecutive photos share their light, and often their ground, so runs are held out.
+            thirds = np.array_split(planted, min(3, count))
+            run = count // len(thirds)
+            held = {
+                n for part in thirds for n in part[random.integers(len(part) - run + 1) :][:run]
+            }
         return (
             [example for number, example in enumerate(examples) if number not in held],
             [example for number, example in enumerate(examples) if number in held],
