@@ -72,7 +72,7 @@ def test_the_workflow_stages_unseen_palms(pixel_model, tmp_path):
 
 def test_the_shortcut_gives_the_full_networks_labels(palms, pixel_model, tmp_path):
     assert find_shortcut(
-        Model.load(pixel_model).pipeline, open_image([palms / "denoised.tif"]).sample(40)
+        Model.load(pixel_model).pipeline, open_image([palms / "denoised.tif"]).sample(20)
     )
     results = []
     for exact in (True, False):

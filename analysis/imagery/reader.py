@@ -205,7 +205,7 @@ class Imagery:
         found: list[Pixels] = []
         for number in np.random.default_rng(0).permutation(len(windows)):
             values = self.read(windows[number]).reshape(len(self.bands), -1)[
-                :, :: 3 if self.is_cube else 7
+                :, :: 1 if self.is_cube else 7
             ]
             if (valid := ~np.isnan(values[0])).any():
                 found.append(values[:, valid])

@@ -20,7 +20,7 @@ from .model import Model
 from .predictors import Matrix
 from .shortcut import Shortcut, find_shortcut
 
-_PIXELS_AT_ONCE = 1024  # so that a wide layer's values stay in the cache
+_PIXELS_AT_ONCE = 2048  # so that a wide layer's values stay in the cache
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,11 @@ class _Classifying:
         scores = np.full((len(valid), len(self.model.classes)), np.nan)
         step = _PIXELS_AT_ONCE * (1 if self.image.is_cube else 32)
         for part in (slice(start, start + step) for start in range(0, len(valid), step)):
-            if valid[part].any():
-                pixels = self.prepared(
-                    values[:, part] if valid[part].all() else values[:, part][:, valid[part]]
-                )
-                scores[part][valid[part]] = (
-                    self.shortcut.scores(pixels) if self.shortcut else pipeline.scores(pixels.T)
+            if self.shortcut:  # sifting out nodata would cost more than it does
+                scores[part] = self.shortcut.scores(self.prepared(values[:, part]))
+            elif valid[part].any():
+                scores[part][valid[part]] = pipeline.scores(
+                    self.prepared(values[:, part]).T[valid[part]]
                 )
         shape = window.height, window.width
         classes = np.where(valid, scores.argmax(axis=1) + 1, 0).astype(np.uint8)
@@ -59,9 +58,9 @@ def write_classes(
 ) -> Matrix:
     """Write the rasters, and return how many pixels each class has."""
     classifying = _Classifying(pixel_bands(model, image), model)
-    sample = classifying.prepared(classifying.image.sample(40))
+    sample = classifying.prepared(classifying.image.sample(20))
     sample = sample[:, :: 1 + sample.shape[1] // 8000]
-    if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaling(sample.T)).mean()) > 0.5:
+    if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaling(sample.T[::8])).mean()) > 0.5:
         log.warning(
             f"{odd:.0%} of the pixels are unlike any in training. Was {image.name} aligned, "
             "denoised and scaled in the same way?"
