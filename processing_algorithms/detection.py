@@ -134,7 +134,10 @@ def train_detector(
             advanced=True,
         ),
     ] = "auto",
-    focal_loss: Annotated[bool, Kind("Health: weighted focal loss", advanced=True)] = True,
+    focal_loss: Annotated[
+        bool,
+        Kind("Health: weighted focal loss", "Worth trying when a class is rare.", advanced=True),
+    ] = False,
     pseudo_labels: Annotated[
         bool, Kind("Health: learn from confident guesses on unlabelled plants", advanced=True)
     ] = False,

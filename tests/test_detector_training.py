@@ -126,6 +126,7 @@ def test_outlines_and_health_are_learned_on_top_of_other_bands(train, detector, 
         start_from=detector,
         bands=bands,
         steps=60,
+        focal_loss=True,
         pseudo_labels=True,
         contrastive_loss=True,
     )

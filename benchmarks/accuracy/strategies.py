@@ -39,12 +39,13 @@ def strategies(folder):
         **{"class": boxes["class"][~is_held].sample(170, random_state=0)}
     ).to_file(marked)
 
-    def trial(**options):
+    def trial(focal_loss=True, **options):
         run(
             "traindetector",
             images=training,
             annotations=marked,
             steps=STEPS,
+            focal_loss=focal_loss,
             output=folder / "d.zip",
             **options,
         )

@@ -35,7 +35,7 @@ class Options:
     start_from: Path | None = None
     plant_pixels: int | None = None
     unfreeze: str = "auto"
-    focal_loss: bool = True
+    focal_loss: bool = False
     pseudo_labels: bool = False
     contrastive_loss: bool = False
     device: str = "auto"
