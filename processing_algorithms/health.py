@@ -319,7 +319,10 @@ def plan_scouting(
             "Classifier", "Empty: pick the plants most unlike their neighbours.", common.MODEL_FILES
         ),
     ] = None,
-    count: Annotated[int, Number("Plants to visit", "", 1, 5000)] = 50,
+    count: Annotated[
+        int,
+        Number("Plants to visit", "Several short rounds teach more than one long one.", 1, 5000),
+    ] = 15,
     labels: Annotated[
         PathLike | None,
         Layer("Survey so far", "These plants are not picked again.", accepts="rows"),

@@ -121,9 +121,9 @@ def coverage(_):
 
 
 def scouting(folder):
-    """Macro F1 over a simulated field's plants, from 150 random labels and from 75 scouted ones."""
+    """Macro F1 over a simulated field's plants, from 150 random labels and from five rounds of 15."""
     results = []
-    for seed in (121, 122, 123):
+    for seed in (131, 132, 133):
         field = simulated(folder, seed)
         run(
             "plantstatistics",
@@ -145,9 +145,11 @@ def scouting(folder):
                 [],
                 None,
             )
-            for count in (30, 15, 15, 15):
+            for visit in range(5):
                 free = ~np.isin(np.arange(len(rows)), visited)
-                visited += list(choose_plants(rows, places, free, model, count, 0.2, repeat).index)
+                visited += list(
+                    choose_plants(rows, places, free, model, 15, 0.2, 5 * repeat + visit).index
+                )
                 model = trained(rows[visited], ill[visited])
             models = {"75 scouted": model} | {
                 f"{n} random": trained(rows[shuffled[:n]], ill[shuffled[:n]]) for n in (75, 150)

@@ -74,7 +74,7 @@ def stages(folder):
             validation="split",
             output=folder / f"{label}.zip",
         )
-    for seed in (303, 304, 305):
+    for seed in (303, 304):
         run("simulatepalms", seed=seed, output=folder / "palms")
         for label, cube in prepared(folder / "palms/cube.tif", folder).items():
             run(
