@@ -121,7 +121,7 @@ def coverage(_):
 
 
 def scouting(folder):
-    """Macro F1 over a simulated field's plants, from 150 random labels and from five rounds of 15."""
+    """Macro F1 over a simulated field, from random labels and from five scouted rounds of 15."""
     results = []
     for seed in (131, 132, 133):
         field = simulated(folder, seed)

@@ -20,12 +20,9 @@ def row(function, about, arguments, peer, inputs, share=1):
         return job(*paths, **options)
 
     theirs = best_of(1, lambda: fresh(peer, *inputs, output)) / share
-    their_command = (
-        fresh(whole_command, [sys.executable, cube_peers.__file__, peer.__name__, *inputs, output])[
-            0
-        ]
-        / share
-    )
+    peer_command = [sys.executable, cube_peers.__file__, peer.__name__, *inputs, output]
+    # Its start-up is paid only once, however many bands it is given.
+    their_command = fresh(whole_command, peer_command)[0] + (1 - share) * theirs
     whole, memory = fresh(whole_command, command(function.__name__.replace("_", ""), **arguments))
     ours = best_of(1 if share < 1 else 2, lambda: fresh(function, **arguments))
     cells = [
