@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -12,6 +13,7 @@ from support import ROLES, layer, raster, read, reflectance, saved
 from toolbox import attempt, command, run
 
 import phytoscope
+from phytoscope.models.classifier.model import Model
 
 
 def test_the_workflow_maps_an_unseen_field_just_as_python_does(
@@ -42,6 +44,11 @@ def test_the_workflow_maps_an_unseen_field_just_as_python_does(
     plots, truth = read(qgis["OUTPUT_PLOTS"]), read(unseen / "true_plots.gpkg")
     assert (plots["incidence"] - truth["incidence"]).abs().mean() < 0.05
     assert plots["incidence_corrected"].notna().all()
+
+
+def test_the_workflows_own_defaults_reach_its_steps(classifier):
+    recipe = Model.load(Path(classifier)).recipe
+    assert (recipe.outline, recipe.texture) == ("ellipse", "0.0168")
 
 
 @pytest.fixture

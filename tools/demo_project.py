@@ -11,6 +11,7 @@ from qgis.core import (
     QgsLayoutItemLegend,
     QgsLayoutItemMap,
     QgsLayoutItemScaleBar,
+    QgsLayoutPoint,
     QgsLayoutSize,
     QgsMultiBandColorRenderer,
     QgsProject,
@@ -71,8 +72,8 @@ def write_project(mosaic: Path, results: Path, project_file: Path, picture: Path
     legend = QgsLayoutItemLegend(layout)
     legend.setAutoUpdateModel(False)
     legend.model().rootGroup().removeLayer(imagery)
-    legend.setPos(246, 3)
     layout.addLayoutItem(legend)
+    legend.attemptMove(QgsLayoutPoint(246, 3))
     settings = QgsLayoutExporter.ImageExportSettings()
     settings.dpi = 130
     QgsLayoutExporter(layout).exportToImage(str(picture), settings)

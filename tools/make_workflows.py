@@ -112,7 +112,11 @@ def add_step(model: QgsProcessingModelAlgorithm, step: str, wiring: str, shown: 
         else:
             if not model.parameterDefinition(other or name):
                 add_input(model, other or name, definition, shown)
-            child.addParameterSources(name, [Source.fromModelParameter(other or name)])
+            source = Source.fromModelParameter(other or name)
+            if DEFAULTS.get(name) is True:
+                # An input that is left out reaches its step as null, not as the workflow's default.
+                source = Source.fromExpression(f"coalesce(@{name}, true)")
+            child.addParameterSources(name, [source])
     child.setModelOutputs(results)
     if len(earlier) == 1:  # nothing else makes the second step wait for the checks
         child.setDependencies([QgsProcessingModelChildDependency(next(iter(earlier)))])
