@@ -254,7 +254,13 @@ def test_the_simulated_disease_defeats_a_single_threshold(measured, tmp_path):
     assert score(method="lda", features="ndvi_mean") < 0.8 < 0.88 < score(method="lda")
 
 
-def test_scouting_spreads_out_and_skips_visited_plants(field, measured, classifier, tmp_path):
+def test_scouting_spreads_out_and_skips_visited_plants(field, classifier, tmp_path):
+    measured = phytoscope.plant_statistics(
+        input=field / "orthomosaic.tif",
+        plants=field / "true_plants.gpkg",
+        model=classifier,
+        output=tmp_path / "measured.gpkg",
+    )["OUTPUT"]
     plants = saved(read(measured).drop(columns="health"), tmp_path / "plants.gpkg")
     truth = read(measured)
     for model, reason in ((None, "unusual"), (classifier, "doubtful")):

@@ -176,7 +176,7 @@ def test_texture_equals_box_filters(tmp_path):
 def test_a_models_texture_is_measured_at_its_own_pixel_size(field, classifier, tmp_path):
     def measure(factor):
         with rasterio.open(field / "orthomosaic.tif") as source:
-            values = source.read(out_shape=[round(factor * n) for n in source.shape])
+            values = source.read(out_shape=tuple(round(factor * n) for n in source.shape))
             transform = source.transform * Affine.scale(1 / factor)
         file = raster(tmp_path / "a.tif", values, ROLES, transform, nodata=65535)
         phytoscope.plant_statistics(

@@ -1,5 +1,6 @@
 """The real qgis_process: workflows, errors and cancelling."""
 
+import re
 import signal
 import subprocess
 import time
@@ -113,9 +114,9 @@ def test_bad_input_ends_with_one_message_and_no_output(faults, tmp_path):
         assert finished.returncode == 1
         # qgis_process repeats any algorithm's error, and names a workflow's failed step.
         lines = {
-            line
+            re.sub(r"^Error encountered while running [^:]*: ", "", line)
             for line in finished.stderr.splitlines()
-            if not line.startswith(("Error encountered", "QStandardPaths"))
+            if not line.startswith("QStandardPaths")
         }
         assert len(lines) == 1 and message in lines.pop(), finished.stderr
         assert set(tmp_path.iterdir()) == before
