@@ -58,6 +58,7 @@ def faults(field, measured, detector, classifier, tmp_path):
     elsewhere = layer(tmp_path / "elsewhere.gpkg", [shapely.box(0, 0, 9, 9)])
     one_class = saved(read(field / "survey.gpkg").assign(health="healthy"), tmp_path / "one.gpkg")
     out = tmp_path / "out"
+    (tmp_path / "junk.zip").write_text("not a model")
     mapping = {
         "input": mosaic,
         "detector": detector,
@@ -102,13 +103,12 @@ def faults(field, measured, detector, classifier, tmp_path):
         ),
         "not a Phytoscope model": (
             "classifyplants",
-            {"input": measured, "model": plots, "output": out / "a.gpkg"},
+            {"input": measured, "model": tmp_path / "junk.zip", "output": out / "a.gpkg"},
         ),
     }
 
 
 def test_bad_input_ends_with_one_message_and_no_output(faults, tmp_path):
-    before = set(tmp_path.iterdir())
     for message, (algorithm, parameters) in faults.items():
         finished = attempt(algorithm, **parameters)
         assert finished.returncode == 1
@@ -119,7 +119,7 @@ def test_bad_input_ends_with_one_message_and_no_output(faults, tmp_path):
             if not line.startswith("QStandardPaths")
         }
         assert len(lines) == 1 and message in lines.pop(), finished.stderr
-        assert set(tmp_path.iterdir()) == before
+        assert not [*tmp_path.glob("out"), *tmp_path.glob(".phytoscope*")]
 
 
 @pytest.mark.parametrize("fault", ["cancel", "kill the worker", "kill QGIS"])

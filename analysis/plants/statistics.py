@@ -152,7 +152,7 @@ def summarise(values: Pixels) -> Table:
         total, squares = np.zeros(len(values)), np.zeros(len(values))
         for start in range(0, values.shape[1], _BATCH):
             piece = values[:, start : start + _BATCH]
-            full = int(np.clip(counts.min() - start, 0, piece.shape[1]))
+            full = int(np.clip(counts.min(initial=values.shape[1]) - start, 0, piece.shape[1]))
             past_end = np.arange(start + full, start + piece.shape[1]) >= counts[:, None]
             np.copyto(piece[:, full:], np.float32(0), where=past_end)
             total += np.einsum("ij->i", piece)
