@@ -177,9 +177,7 @@ def test_drift_is_recovered_across_the_red_edge(palms):
     )
     assert np.hypot(table["shift_x"], table["shift_y"]).max() > 8
     assert table["converged"].all()
-    assert (
-        drift_errors(table, truth, 384).max() < 0.15
-    )  # 0.1 on a full-sized cube; see docs/accuracy.md
+    assert drift_errors(table, truth, 384).max() < 0.15
     with rasterio.open(palms / "aligned.tif") as aligned:
         empty = np.isnan(aligned.read([1, 200, 392]))
     assert (

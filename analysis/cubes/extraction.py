@@ -59,7 +59,8 @@ class Extracting:
     def __call__(self, region: Region) -> Any:
         if self.mode == "pixels":
             return self._sampled(region)
-        count, origin = 0, None
+        count = 0
+        origin: Any = None
         powers = np.zeros((5 if self.mode == "moments" else 1, len(region.image.bands)))
         for pixels in self._pixels(region):
             if origin is None:
@@ -70,16 +71,16 @@ class Extracting:
         if origin is None:
             return np.zeros((0, len(self.columns(region.image))))
         powers /= count
-        return (origin + powers[0] if self.mode == "mean" else _moments(origin, powers).T.ravel())[
-            None
-        ]
+        return np.atleast_2d(
+            origin + powers[0] if self.mode == "mean" else _moments(origin, powers).T.ravel()
+        )
 
     def _sampled(self, region: Region) -> Any:
         """Keeping the lowest random keys samples evenly from any number of pieces."""
         random = np.random.default_rng([self.seed, region.row])
         kept, keys = np.zeros((0, len(region.image.bands)), np.float32), np.zeros(0)
         for pixels in self._pixels(region):
-            new = random.random(pixels.shape[1])
+            new = random.random((pixels.shape[1],))
             some = np.argsort(new)[: self.count]
             kept, keys = np.vstack([kept, pixels.T[some]]), np.hstack([keys, new[some]])
             best = np.argsort(keys)[: self.count]
