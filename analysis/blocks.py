@@ -3,15 +3,27 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from . import progress
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Somewhere to run one function: `submit` takes a task, and `count` run at once."""
+
+    submit: Callable[[Any], "Future[Any]"]
+    count: int
 
 
 def thread_count() -> int:
@@ -23,28 +35,37 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
+@contextmanager
+def threads(function: Callable[[Any], Any], most_at_once: int) -> Iterator[Workers]:
+    """The one level of parallelism. OpenBLAS is held back for the process, MKL in each thread."""
+    count = max(1, min(thread_count(), most_at_once))
+    with threadpool_limits(1), ThreadPoolExecutor(count, "", threadpool_limits, (1,)) as pool:
+        yield Workers(partial(pool.submit, function), count)
+
+
+def in_order(workers: Workers, tasks: Sequence[Any]) -> Iterator[Any]:
+    """Each task's result, with only a few more in flight than there are workers."""
+    waiting = iter(tasks)
+    in_flight: deque[Future[Any]] = deque()
+    with ExitStack() as stack:
+        stack.callback(lambda: [future.cancel() for future in in_flight])
+        for _ in tasks:
+            # The spare tasks keep the workers busy while the caller handles a result.
+            in_flight.extend(
+                map(workers.submit, islice(waiting, workers.count + 2 - len(in_flight)))
+            )
+            yield in_flight.popleft().result()
+
+
 def map_blocks(
-    function: Callable[[Task], Result],
-    tasks: Sequence[Task],
-    *,
-    most_at_once: int = 6,
-    executor: Executor | None = None,
+    function: Callable[[Task], Result], tasks: Sequence[Task], *, most_at_once: int = 6
 ) -> Iterator[Result]:
     """Yield `function(task)` for each task, in the tasks' order, reporting progress.
 
     `most_at_once` is how many tasks fit in memory together, so memory depends on neither the
-    raster's size nor the number of cores. With an `executor` of other processes, the function and
-    the tasks must be picklable.
+    raster's size nor the number of cores.
     """
-    workers = max(1, min(thread_count(), most_at_once))
-    waiting = iter(tasks)
-    in_flight: deque[Future[Result]] = deque()
-    with ExitStack() as stack:
-        pool = executor or stack.enter_context(ThreadPoolExecutor(workers))
-        stack.callback(lambda: [future.cancel() for future in in_flight])
-        for done in range(1, len(tasks) + 1):
-            # The spare tasks keep the workers busy while the caller handles a result.
-            for task in islice(waiting, workers + 2 - len(in_flight)):
-                in_flight.append(pool.submit(function, task))
-            yield in_flight.popleft().result()
+    with threads(function, most_at_once) as workers:
+        for done, result in enumerate(in_order(workers, tasks), 1):
+            yield result
             progress.report(done / len(tasks))

@@ -21,7 +21,7 @@ from ..imagery.reader import BLOCK_PIXELS, Imagery, Pixels, bounds_of, grid, gro
 from ..imagery.resampled import Resampled
 from ..imagery.writer import created_like, windows_like, write_stored
 from ..plants.geometry import transformed
-from .registration import Fit, Template, pyramid
+from .registration import Fit, Matrix, Template, pyramid
 
 _MOST_KEYS, _KEYS_USED, _LARGEST_SIDE, _BANDS_AT_ONCE = 20, 6, 2048, 4
 _HALF = Affine.translation(0.5, 0.5)
@@ -52,7 +52,7 @@ def quick_to_read_by_band(cube: Imagery, scratch: Path) -> Imagery:
 
 def _alone(cube: Imagery, name: str) -> Imagery:
     """One band with its own nodata, which has drifted with it."""
-    return replace(cube, is_cube=True).select([name], "This")
+    return cube.select([name], "This").alone()
 
 
 def band_number(cube: Imagery, asked: str) -> int:
@@ -92,51 +92,64 @@ def align(cube: Imagery, template: int) -> Alignment:
         )
     shrink = Fraction(1, -(-max(cube.width, cube.height) // _LARGEST_SIDE))
 
-    def levels(band: int) -> list[Pixels]:
+    def read(band: int) -> Pixels:
         view = Resampled(_alone(cube, cube.band_names[band]), shrink, shrink)
-        return pyramid(view.read(view.whole)[0])
+        return np.asarray(view.read(view.whole)[0])
 
     def nearest_keys(band: int) -> list[int]:
         by_distance = np.argsort(np.abs(np.subtract(keys, band)), kind="stable")
         return list(dict.fromkeys([*by_distance[:_KEYS_USED].tolist(), 0]))
 
     # A camera's few bands are far apart in wavelength, and there is time to look at more pixels.
-    reference = Template(levels(template), 24_000 if cube.is_cube else 250_000)
+    reference = Template(pyramid(read(template)), 24_000 if cube.is_cube else 250_000)
     keys, count = [template], len(cube.bands)
     fits = {template: Fit(np.eye(3), 1.0, True)}
     spaced = np.unique(np.linspace(0, count - 1, _MOST_KEYS).round().astype(int))
     with threadpool_limits(1):
         for band in sorted(set(spaced.tolist()) - {template}, key=lambda n: abs(n - template)):
-            planes = levels(band)
+            planes = pyramid(read(band))
             if (fit := reference.fit(planes, nearest_keys(band), thorough=True)).converged:
                 reference.add(planes, fit.warp)
                 keys.append(band)
                 fits[band] = fit
-        rest = [band for band in range(count) if band not in fits]
-        fits |= zip(
-            rest,
-            map_blocks(lambda n: reference.fit(levels(n), nearest_keys(n), not cube.is_cube), rest),
-            strict=True,
-        )
+
+    def follow(band: int) -> Fit:
+        """A cube drifts smoothly, so the keys on either side nearly tell where a band lies."""
+        levels, using = pyramid(read(band)), nearest_keys(band)
+        if cube.is_cube:
+            fit = reference.fit_from(_interpolated(fits, band), levels, using)
+            # A poorer fit than the keys' may be a shift by one row of plants.
+            usual = min(fits[keys[n]].correlation for n in using[:2])
+            if fit.converged and fit.correlation > 0.9 * usual:
+                return fit
+        return reference.fit(levels, using, thorough=not cube.is_cube)
+
+    rest = [band for band in range(count) if band not in fits]
+    fits |= zip(rest, list(map_blocks(follow, rest)), strict=True)
     return _assembled(
         cube, template, [fits[band] for band in range(count)], Affine.scale(float(shrink))
     )
 
 
+def _interpolated(fits: dict[int, Fit], band: int) -> Matrix:
+    known = sorted(fits)
+    terms = np.array([fits[number].warp.ravel() for number in known]).T
+    return np.reshape([np.interp(band, known, term) for term in terms], (3, 3))
+
+
 def _assembled(cube: Imagery, template: int, fits: list[Fit], zoom: Affine) -> Alignment:
-    good = np.flatnonzero([fit.converged for fit in fits])
+    good = {band: fit for band, fit in enumerate(fits) if fit.converged}
     if len(good) < 2:
         raise PhytoscopeError(
             f"No band of {cube.name} could be aligned to {cube.band_names[template]}. Choose "
             "another TEMPLATE."
         )
     # A cube drifts smoothly, so a band that failed lies between its neighbours. A camera's do not.
-    terms = np.array([fit.warp[:2].ravel() for fit in fits])
-    for band in np.setdiff1d(range(len(fits)), good):
-        terms[band] = (
-            [np.interp(band, good, t) for t in terms[good].T] if cube.is_cube else terms[template]
-        )
-    warps = [~zoom * _HALF * Affine(*one) * ~_HALF * zoom for one in terms]
+    matrices = [
+        fit.warp if fit.converged else _interpolated(good, band) if cube.is_cube else np.eye(3)
+        for band, fit in enumerate(fits)
+    ]
+    warps = [~zoom * _HALF * Affine(*one[:2].ravel()) * ~_HALF * zoom for one in matrices]
     middle = np.array([cube.width, cube.height]) / 2
     shifts = np.array([warp * middle for warp in warps]) - middle
     table = pd.DataFrame(
@@ -165,12 +178,13 @@ class _Warping:
             self.cube.band_names[first : first + _BANDS_AT_ONCE],
             inside(self.common, window),
         )
-        result = np.full((len(names), *kept.shape), np.nan, np.float32)
+        result, border = np.empty((len(names), *kept.shape), np.float32), np.flatnonzero(~kept)
         for out, name, warp in zip(result, names, self.warps[first:], strict=False):
             if kept.any():
-                source, matrix = warp_plan(warp, window, grown(self.cube.whole, 2))
+                source, matrix = warp_plan(warp, window, self.cube.whole)
                 plane = _alone(self.cube, name).read_stored(source)[0]
-                np.copyto(out, cv2.warpAffine(plane, matrix, kept.shape[::-1]), where=kept)
+                cv2.warpAffine(plane, matrix, kept.shape[::-1], out)
+            out.ravel()[border] = np.nan
         return result
 
 

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
-from threadpoolctl import threadpool_limits
 
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
-from ..imagery.reader import Imagery, Pixels, overlap
+from ..imagery.reader import Imagery, Pixels, grid, overlap
 from ..imagery.writer import windows_like, write_like
 
 Matrix = NDArray[Any]
 # A component of pure noise has an eigenvalue of 1; above this, a third of it is signal.
 _LEAST_EIGENVALUE = 1.5
 _SMALL_CUBE = 2**23
+_CHAIN = 8
+_COSINES = np.cos(np.pi / _CHAIN * np.outer(np.arange(_CHAIN), np.arange(_CHAIN) + 0.5))
+_COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -34,28 +36,61 @@ class Transform:
 
 @dataclass(frozen=True)
 class _Scatter:
-    """Maps a window to the count, sum and products of its pixels, and of their differences."""
+    """Maps a window to the `_sums` of its pixels, and of their differences.
+
+    Along a diagonal chain of pixels, cosines diagonalise both sums of products. So each cosine's
+    products are computed once and serve both, which nearly halves the arithmetic.
+    """
 
     cube: Imagery
     centre: Matrix  # near the mean, which keeps float32 sums exact enough
 
-    def __call__(self, window: Window) -> list[tuple[int, Matrix, Matrix]]:
+    def __call__(self, window: Window) -> Matrix:
         left, top, width, height = window.flatten()
         values = self.cube.read(overlap(Window(left, top, width + 1, height + 1), self.cube.whole))
         values = values.astype(self.centre.dtype, copy=False)
-        differences = values[:, :-1, :-1] - values[:, 1:, 1:]
-        return [_sums(values[:, :height, :width] - self.centre[:, None, None]), _sums(differences)]
+        totals, chained = self._of_chains(values, height, width)
+        # What is left: the edges, chains that touch nodata, and the step from chain to chain.
+        flat, (rows, columns) = values.reshape(len(values), -1), values.shape[1:]
+        y, x = np.nonzero(~chained)
+        totals[0] += _sums(flat.take(y * columns + x, axis=1) - self.centre[:, None])
+        chained[_CHAIN - 1 :: _CHAIN] = False
+        y, x = np.nonzero(~chained[: rows - 1, : columns - 1])
+        starts = y * columns + x
+        totals[1] += _sums(flat.take(starts, axis=1) - flat.take(starts + columns + 1, axis=1))
+        return totals
+
+    def _of_chains(self, values: Matrix, height: int, width: int) -> tuple[Matrix, Matrix]:
+        """Both sums within whole chains, and which of the window's pixels are in one."""
+        bands, strips, starts = len(values), height // _CHAIN, max(width - _CHAIN + 1, 0)
+        band, row, column = values.strides
+        chains = np.lib.stride_tricks.as_strided(
+            values, (bands, strips, _CHAIN, starts), (band, _CHAIN * row, row + column, column)
+        )
+        waves = np.empty((_CHAIN, bands, strips, starts), values.dtype)
+        np.matmul(_COSINES.astype(values.dtype), chains, out=waves.transpose(1, 2, 0, 3))
+        waves[0] -= _CHAIN**0.5 * self.centre[:, None, None]
+        chained, whole = np.zeros((height, width), bool), ~np.isnan(waves[0, 0])
+        for step in range(_CHAIN):
+            chained[step : strips * _CHAIN : _CHAIN, step : step + starts] = whole
+        sums, totals = np.array([_sums(wave) for wave in waves], float), []
+        for effect in (_COSINES, -np.diff(_COSINES)):  # each cosine as pixels, and as differences
+            total = np.tensordot(np.square(effect).sum(axis=1), sums, 1)
+            total[-1] = total[:, -1] = effect.sum(axis=1) @ sums[:, -1]
+            total[-1, -1] = effect.shape[1] * whole.sum()
+            totals.append(total)
+        return np.array(totals), chained
 
 
-def _sums(values: Matrix) -> tuple[int, Matrix, Matrix]:
+def _sums(values: Matrix) -> Matrix:
+    """The bands' products; in one more row and column, their sums; and in the corner, the count."""
     values = values.reshape(len(values), -1)
-    invalid = np.flatnonzero(np.isnan(values[0]))
-    values[:, invalid] = 0
-    return (
-        values.shape[1] - len(invalid),
-        values.sum(axis=1).astype(float),
-        (values @ values.T).astype(float),
-    )
+    valid = ~np.isnan(values[0])
+    values[:, np.flatnonzero(~valid)] = 0
+    sums = np.empty((len(values) + 1,) * 2, values.dtype)
+    sums[:-1, :-1], sums[-1, -1] = values @ values.T, valid.sum()
+    sums[-1, :-1] = sums[:-1, -1] = values @ valid.astype(values.dtype)
+    return sums
 
 
 def fit_transform(cube: Imagery) -> Transform:
@@ -63,19 +98,18 @@ def fit_transform(cube: Imagery) -> Transform:
     # Few pixels make the noise matrix nearly singular, which takes float64; there it is cheap.
     small = cube.width * cube.height * len(cube.bands) < _SMALL_CUBE
     centre = cube.sample().mean(axis=1, dtype=float).astype(float if small else np.float32)
-    totals: list[list[Any]] = [[0, 0, 0], [0, 0, 0]]
-    with threadpool_limits(1):
-        for parts in map_blocks(_Scatter(cube, centre), cube.windows(), most_at_once=4):
-            totals = [
-                [a + b for a, b in zip(*pair, strict=True)]
-                for pair in zip(totals, parts, strict=True)
-            ]
-    if totals[1][0] <= len(cube.bands):
+    height, width = cube.window_shape()
+    windows = grid(cube.whole, height - height % _CHAIN or height, width)
+    totals = np.asarray(sum(map_blocks(_Scatter(cube, centre), windows, most_at_once=4)))
+    if totals[1, -1, -1] <= len(cube.bands):
         raise PhytoscopeError(
             f"{cube.name} has fewer valid pixels than bands, too few to measure its noise. Use a "
             "larger cube."
         )
-    signal, noise = ((products - np.outer(s, s) / n) / (n - 1) for n, s, products in totals)
+    signal, noise = (
+        (t[:-1, :-1] - np.outer(t[-1, :-1], t[-1, :-1]) / t[-1, -1]) / (t[-1, -1] - 1)
+        for t in totals
+    )
     variances, axes = np.linalg.eigh(noise / 2)
     real = (
         variances > variances[-1] * 1e-13
@@ -85,7 +119,7 @@ def fit_transform(cube: Imagery) -> Transform:
     root, axes = np.sqrt(variances[real]), axes[:, real]
     eigenvalues, turn = np.linalg.eigh((axes / root).T @ signal @ (axes / root))
     turn = turn[:, ::-1]
-    mean = centre + totals[0][1] / totals[0][0]
+    mean = centre + totals[0, -1, :-1] / totals[0, -1, -1]
     return Transform(mean, eigenvalues[::-1], (axes / root @ turn).T, axes * root @ turn)
 
 
@@ -99,12 +133,14 @@ class _Projecting:
 
     def __call__(self, window: Window) -> Pixels:
         values = self.cube.read(window).reshape(len(self.mean), -1)
-        values -= self.mean
-        result = self.forward @ values
+        # A last component of ones lets the product add the mean back, which saves a pass.
+        components = np.ones((len(self.forward) + 1, values.shape[1]), np.float32)
+        result = np.matmul(self.forward, values, out=components[:-1])
+        result -= self.forward @ self.mean
         if self.inverse is not None:
-            result = np.matmul(self.inverse * self.scale, result, out=values)
-            result += self.mean * self.scale
-        return result.reshape(-1, window.height, window.width)
+            back = np.hstack([self.inverse, self.mean]) * self.scale
+            result = np.matmul(back, components, out=values)
+        return np.asarray(result.reshape(-1, window.height, window.width))
 
 
 def write_projected(
@@ -119,6 +155,5 @@ def write_projected(
         cube, mean, forward, inverse if restored else None, 1 / like.bands[0].gain
     )
     windows = windows_like(cube, cube.whole)
-    with threadpool_limits(1):
-        blocks = zip(windows, map_blocks(projecting, windows, most_at_once=3), strict=True)
-        write_like(path, like, cube.whole, cube.transform, blocks)
+    blocks = zip(windows, map_blocks(projecting, windows, most_at_once=3), strict=True)
+    write_like(path, like, cube.whole, cube.transform, blocks)

@@ -6,7 +6,6 @@ resembles the band, refitted at every step. Only the pixels on the strongest edg
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import cv2
@@ -35,27 +34,34 @@ def pyramid(plane: Pixels) -> list[Pixels]:
     Smoothing stops noise from pulling the fit towards half pixels. Taking out broad shades stops a
     patch that is brighter in one band than in the others from pulling it towards that patch.
     """
-    levels = [_smoothed(plane, 1.0)]
+    known = np.isfinite(plane)
+    smooth = _blurred if known.all() else _smoothed
+    levels = [smooth(plane, 1.0)]
     while min(levels[-1].shape) >= 2 * _COARSEST_SIDE:
-        levels.append(np.ascontiguousarray(_smoothed(levels[-1], 1.0)[::2, ::2]))
-    levels = [level - _smoothed(level, 3.0) for level in levels]
+        levels.append(np.ascontiguousarray(smooth(levels[-1], 1.0)[::2, ::2]))
+    for level in levels:
+        level -= smooth(level, 3.0)
     # Near the edge of the data the blurs are lopsided, and differently so in each band.
-    known = np.isfinite(plane).view(np.uint8)
-    levels[0][cv2.erode(known, np.ones((2 * _RIM + 1,) * 2), borderValue=(0,)) == 0] = np.nan
+    finest = levels[0]
+    finest[:_RIM] = finest[-_RIM:] = finest[:, :_RIM] = finest[:, -_RIM:] = np.nan
+    if smooth is _smoothed:
+        finest[cv2.erode(known.view(np.uint8), np.ones((2 * _RIM + 1,) * 2)) == 0] = np.nan
     return levels
+
+
+def _blurred(plane: Pixels, reach: float) -> Pixels:
+    return np.asarray(cv2.GaussianBlur(plane, (int(4 * reach + 1),) * 2, reach), np.float32)
 
 
 def _smoothed(plane: Pixels, reach: float) -> Pixels:
     """A blur in which nodata neither spreads nor counts."""
-    blur: Any = partial(cv2.GaussianBlur, ksize=(int(4 * reach + 1),) * 2, sigmaX=reach)
-    if not (missing := np.isnan(plane)).any():
-        return np.asarray(blur(plane))
-    weight = np.where(missing, np.float32(np.nan), blur((~missing).astype(np.float32)))
-    return np.asarray(blur(np.nan_to_num(plane)) / weight)
+    missing = np.isnan(plane)
+    weight = np.where(missing, np.float32(np.nan), _blurred((~missing).astype(np.float32), reach))
+    return _blurred(np.nan_to_num(plane), reach) / weight
 
 
 def _at(plane: Pixels, points: Matrix, warp: Matrix) -> Matrix:
-    x, y = (warp[:2] @ points).astype(np.float32).reshape(2, -1, _ROW)
+    x, y = (warp[:2].astype(np.float32) @ points).reshape(2, -1, _ROW)
     return np.asarray(cv2.remap(plane, x, y, cv2.INTER_LINEAR, borderValue=(np.nan,)).ravel())
 
 
@@ -68,6 +74,10 @@ def _scaled(warp: Matrix, level: int) -> Matrix:
     result = warp.copy()
     result[:2, 2] /= 2.0**level
     return result
+
+
+def _shift(x: float, y: float) -> Matrix:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
 
 
 class Template:
@@ -90,7 +100,7 @@ class Template:
         for number, (level, points) in enumerate(zip(levels, self.points, strict=True)):
             steps = ((0, 0), (0.5, 0), (-0.5, 0), (0, 0.5), (0, -0.5))
             here, right, left, below, above = (
-                _at(level, points + [[x], [y], [0]], _scaled(warp, number)) for x, y in steps
+                _at(level, points, _scaled(warp, number) @ _shift(x, y)) for x, y in steps
             )
             self.samples[number].append(np.stack([here, right - left, below - above]))
 
@@ -102,15 +112,22 @@ class Template:
         """
         fits, top = [], len(levels) - 1
         for x, y in self._likely_shifts(levels[top], using):
-            fit = self._refined(
-                levels[top], top, using, np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
-            )
-            for number in reversed(range(top)):
-                fit = self._refined(levels[number], number, using, _scaled(fit.warp, -1))
+            fit = self._descended(levels, top, using, _shift(x, y))
             fits.append(fit)
             if fit.converged and not thorough:
                 break
         return max(fits, key=lambda one: (one.converged, one.correlation))
+
+    def fit_from(self, start: Matrix, levels: list[Pixels], using: list[int]) -> Fit:
+        """As `fit`, for a band that lies within a few pixels of `start`."""
+        top = min(2, len(levels) - 1)
+        return self._descended(levels, top, using, _scaled(start, top))
+
+    def _descended(self, levels: list[Pixels], top: int, using: list[int], warp: Matrix) -> Fit:
+        fit = self._refined(levels[top], top, using, warp)
+        for number in reversed(range(top)):
+            fit = self._refined(levels[number], number, using, _scaled(fit.warp, -1))
+        return fit
 
     def _likely_shifts(self, coarsest: Pixels, using: list[int]) -> list[tuple[int, int]]:
         """The whole-pixel shifts at which some blend of the bands fits best."""
@@ -131,7 +148,7 @@ class Template:
         known = np.isfinite(samples).all(axis=(0, 1))
         half = np.array(self.shapes[level][::-1]) / 2
         centred = np.array([[1 / half[0], 0, -1], [0, 1 / half[1], -1], [0, 0, 1]])
-        terms = (centred @ points).astype(np.float32)
+        terms = centred.astype(np.float32) @ points
         step, pace = np.zeros((2, 3)), 1.0
         for _ in range(_MOST_STEPS):
             seen = _at(plane, points, warp)
@@ -141,7 +158,8 @@ class Template:
                 return Fit(warp, 0.0, False)
             known[unseen], values = False, samples[:, 0]
             blend = _solved(values, seen)[0].astype(np.float32)
-            motion = (np.tensordot(blend, samples[:, 1:], 1)[:, None] * terms).reshape(6, -1)
+            blended = (blend @ samples.reshape(len(blend), -1)).reshape(3, -1)
+            motion = (blended[1:, None] * terms).reshape(6, -1)
             solution, variances = _solved(np.vstack([motion, values]), seen)
             # Sharp edges make steps overshoot, so each turning back halves their length.
             pace /= 2 if np.vdot(step.ravel(), solution[:6]) < 0 else 1
@@ -149,7 +167,7 @@ class Template:
             warp = warp @ (np.eye(3) - np.vstack([step @ centred, np.zeros(3)]))
             if settled := np.abs(step).sum(axis=1).max() < (0.1 if level else 0.01):
                 break
-        correlation = float(np.linalg.norm(blend @ values) / np.linalg.norm(seen))
+        correlation = float(np.linalg.norm(blended[0]) / np.linalg.norm(seen))
         sure = (
             variances[:6].sum() < _MOST_UNCERTAINTY**2
             and np.abs(warp[:2, :2] - np.eye(2)).max() < 0.2
@@ -183,5 +201,5 @@ def _strong_points(plane: Pixels, count: int) -> Matrix:
         .argmax(axis=2)
     )
     y, x = np.indices((rows, columns)) * side + np.divmod(best, side)
-    points = np.stack([x.ravel(), y.ravel(), np.ones(x.size)])
-    return points[:, : x.size - x.size % _ROW]
+    points = np.stack([x.ravel(), y.ravel(), np.ones(x.size)], dtype=np.float32)
+    return points[:, : x.size - x.size % _ROW].copy()

@@ -18,7 +18,7 @@ from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from ..errors import PhytoscopeError, listed
-from .bands import wavelength_of
+from .bands import MOST_CAMERA_BANDS, wavelength_of
 
 Pixels = NDArray[np.float32]
 Units = Literal["reflectance", "colour", "counts"]
@@ -29,6 +29,10 @@ UNIT_NAMES = {
 }
 BLOCK_PIXELS = 2**20  # of up to eight bands; of more bands, fewer pixels
 _NEAR_NANOMETRES = 6
+GDAL_OPTIONS = {
+    "GDAL_CACHEMAX": 64 * 2**20,  # every window is read once, so more would only take memory
+    "GTIFF_VIRTUAL_MEM_IO": "YES",  # uncompressed files skip that cache: two or three times as quick
+}
 # Below anything real, so it also catches -10000 and -3.4e38 where the file declares no nodata.
 _LOWEST_REAL_VALUE = -5000
 
@@ -39,8 +43,7 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 def opened(path: Path) -> Iterator[Any]:
     """Open a raster, turning GDAL's failures into advice."""
     try:
-        # Every window is read once, so a larger cache would only take memory.
-        with rasterio.Env(GDAL_CACHEMAX=64 * 2**20), rasterio.open(path) as dataset:
+        with rasterio.Env(**GDAL_OPTIONS), rasterio.open(path) as dataset:
             yield dataset
     except RasterioError as error:
         raise PhytoscopeError(
@@ -131,15 +134,17 @@ class Imagery:
                 f"{has}. Use imagery with that band, or check BANDS."
             )
         chosen = replace(self, bands=tuple(filter(None, found)))
-        if not self.is_cube:
-            return chosen
         # A cube is too large to read whole just to see which pixels are valid.
-        used = {(band.path, band.index) for band in chosen.bands}
+        return chosen.alone() if self.is_cube else chosen
+
+    def alone(self) -> "Imagery":
+        """The same, but blind to nodata in the bands that were not selected."""
+        used = {(band.path, band.index) for band in self.bands}
         files = (
             replace(f, indexes=tuple(n for n in f.indexes if (f.path, n) in used))
             for f in self.files
         )
-        return replace(chosen, files=tuple(file for file in files if file.indexes))
+        return replace(self, files=tuple(file for file in files if file.indexes))
 
     def band(self, name: str) -> Band | None:
         """The band of this name; in a cube, the one nearest to that wavelength, if one is near."""
@@ -202,6 +207,8 @@ class Imagery:
     def sample(self, pieces: int = 8) -> Pixels:
         """Some valid pixels from across the image, as (bands, pixels), always the same ones."""
         windows = self.windows(2**15)
+        if self.is_cube:  # each read of so many bands has a high fixed cost
+            windows, pieces = self.windows(2**16), pieces // 2
         found: list[Pixels] = []
         for number in np.random.default_rng(0).permutation(len(windows)):
             values = self.read(windows[number]).reshape(len(self.bands), -1)[
@@ -224,7 +231,11 @@ class Imagery:
         if order != list(range(len(stored))):
             values = values[order]
         for _, invalid in parts:
-            if invalid is not None:
+            if invalid is None:
+                continue
+            if self.is_cube and invalid.mean() < 0.2:
+                values.reshape(len(values), -1)[:, np.flatnonzero(invalid)] = np.nan
+            else:
                 np.copyto(values, np.float32(np.nan), where=invalid)
         return values
 
@@ -249,9 +260,12 @@ class Imagery:
 
 def _nodata_mask(values: Pixels, nodata: float | None) -> NDArray[np.bool_] | None:
     """Which pixels hold no data, or None if all hold some."""
-    lowest, highest = values.min(), values.max()
-    if lowest > 0 and highest < np.inf and not (nodata and lowest <= nodata <= highest):
-        return None
+    if len(values) <= MOST_CAMERA_BANDS:  # a quicker look, which a cube's noise would defeat
+        lowest, highest = values.min(), values.max()
+        floor = 0 if len(values) > 1 else _LOWEST_REAL_VALUE
+        declared = nodata is not None and lowest <= nodata <= highest
+        if lowest > floor and highest < np.inf and not declared:
+            return None
     darkest, brightest = values.min(axis=0), values.max(axis=0)
     invalid = ~(darkest > _LOWEST_REAL_VALUE) | (brightest == np.inf)
     if nodata in (0, 255):
@@ -261,7 +275,7 @@ def _nodata_mask(values: Pixels, nodata: float | None) -> NDArray[np.bool_] | No
         invalid |= (values == nodata).any(axis=0)
     if len(values) >= 3:
         invalid |= (darkest == 0) & (brightest == 0)  # the undeclared black border of a mosaic
-    return np.asarray(invalid)
+    return np.asarray(invalid) if invalid.any() else None
 
 
 def grid(area: Window, height: int, width: int) -> list[Window]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from rasterio.windows import Window
-from threadpoolctl import threadpool_limits
 
 from ...analysis.blocks import map_blocks
 from ...analysis.cubes.extraction import standardised
@@ -68,7 +67,7 @@ def write_classes(
     if not exact:
         classifying = replace(classifying, shortcut=find_shortcut(model.pipeline, sample))
     windows, counts = classifying.image.windows(), np.zeros(len(model.classes) + 1, int)
-    with ExitStack() as stack, threadpool_limits(1):
+    with ExitStack() as stack:
         colours = class_colours(model.classes, model.healthy or "h")
         classes = stack.enter_context(created_classes(path, image, colours))
         chances = probabilities and stack.enter_context(
