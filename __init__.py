@@ -33,6 +33,7 @@ from .processing_algorithms.plants import (
     plant_statistics,
 )
 from .processing_algorithms.plots import plot_grid, plot_severity, plot_summary
+from .processing_algorithms.spectra import compare_models, import_spectra, select_bands
 from .processing_algorithms.trials import (
     disease_hotspots,
     disease_progress,
@@ -49,6 +50,7 @@ __all__ = [
     "classify_pixels",
     "classify_plants",
     "clip_and_rotate",
+    "compare_models",
     "denoise_cube",
     "detect_plants",
     "disease_hotspots",
@@ -57,6 +59,7 @@ __all__ = [
     "extract_spectra",
     "field_report",
     "import_annotations",
+    "import_spectra",
     "map_disease",
     "number_plants",
     "plan_scouting",
@@ -65,6 +68,7 @@ __all__ = [
     "plot_severity",
     "plot_summary",
     "segment_plants",
+    "select_bands",
     "simulate_field",
     "simulate_palms",
     "stack_bands",

@@ -29,6 +29,8 @@ dependencies:
   - matplotlib-base
   - jinja2
   - defusedxml
+  - beautifulsoup4
+  - distributed
   # Tests, checks and the benchmarks' peers
   - pytest
   - hypothesis
@@ -39,6 +41,9 @@ dependencies:
       - prosail
       - spyndex
       - esda
+      - cubist
+      - specdal
+      - uv
       - spectral
       - bandit
       - exactextract # conda-forge's build removes QGIS 3.44

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -40,7 +39,7 @@ def threads(function: Callable[[Any], Any], most_at_once: int) -> Iterator[Worke
     """The one level of parallelism. OpenBLAS is held back for the process, MKL in each thread."""
     count = max(1, min(thread_count(), most_at_once))
     with threadpool_limits(1), ThreadPoolExecutor(count, "", threadpool_limits, (1,)) as pool:
-        yield Workers(partial(pool.submit, function), count)
+        yield Workers(lambda task: pool.submit(function, task), count)
 
 
 def in_order(workers: Workers, tasks: Sequence[Any]) -> Iterator[Any]:

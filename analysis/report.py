@@ -40,9 +40,12 @@ class Report:
         """A paragraph; `kind` may also be "warning" or "quote"."""
         self.blocks.append({"kind": kind, "text": text})
 
-    def table(self, table: pd.DataFrame) -> None:
+    def table(self, table: pd.DataFrame, folded: str = "") -> None:
+        """With `folded`, only that line shows until it is clicked."""
         rows = [[_cell(value) for value in row] for row in table.itertuples(index=False)]
-        self.blocks.append({"kind": "table", "header": list(table.columns), "rows": rows})
+        self.blocks.append(
+            {"kind": "table", "header": list(table.columns), "rows": rows, "text": folded}
+        )
 
     @contextmanager
     def figure(

@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 
 from ..analysis.errors import PhytoscopeError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Kind = Literal["detector", "classifier", "severity model"]
 Arrays = dict[str, NDArray[Any]]
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ..analysis.errors import PhytoscopeError
+from ..analysis.progress import log
 from . import common
 from .common import Files, Healthy, OptionalReport, PlotField, Seed, Words
 from .declaration import PathLike, Results, algorithm
@@ -22,10 +23,27 @@ from .parameters import (
 )
 
 if TYPE_CHECKING:
-    from ..models.classifier.training import Options
+    from ..models.classifier.task import Options
 
 Method = Literal[
-    "auto", "logistic", "lda", "svm", "knn", "tree", "forest", "lightgbm", "xgboost", "mlp", "cnn"
+    "auto",
+    "logistic",
+    "lda",
+    "svm",
+    "knn",
+    "tree",
+    "forest",
+    "lightgbm",
+    "xgboost",
+    "mlp",
+    "cnn",
+    "plsplr",
+    "npls",
+    "linear-svm",
+    "polynomial-svm",
+    "mlp-22",
+    "mlp-64-8",
+    "cubist",
 ]
 RatingMethod = Literal["auto", "logistic", "svm", "knn", "tree", "forest", "lightgbm", "xgboost"]
 Features = Annotated[
@@ -50,6 +68,31 @@ Validation = Annotated[
     Literal["5-fold", "leave-one-out", "split"],
     Kind("Validation", "Groups stay whole in each. split holds out 30% once.", advanced=True),
 ]
+Preprocessing = Annotated[
+    Literal[
+        "auto",
+        "none",
+        "smooth",
+        "snv",
+        "smooth+snv",
+        "derivative1",
+        "derivative2",
+        "snv+derivative1",
+    ],
+    Kind(
+        "Preprocessing of spectra",
+        "It becomes part of the model. auto compares four ways if METHOD is auto, and is else "
+        "none.",
+        advanced=True,
+    ),
+]
+Wavelengths = Annotated[
+    Words, Text("Wavelengths to use (nm)", "Such as 400-850,950-1650. Empty: all.", advanced=True)
+]
+Window = Annotated[
+    int, Number("Savitzky-Golay window (bands)", "An odd number.", 3, 201, advanced=True)
+]
+Order = Annotated[int, Number("Savitzky-Golay order", "", 1, 6, advanced=True)]
 Test = Annotated[
     PathLike | None,
     Layer(
@@ -134,6 +177,10 @@ def train_classifier(
             advanced=True,
         ),
     ] = "",
+    preprocessing: Preprocessing = "auto",
+    wavelengths: Wavelengths = "",
+    window: Window = 13,
+    order: Order = 2,
     validation: Validation = "5-fold",
     test: Test = None,
     seed: Seed = 0,
@@ -147,7 +194,7 @@ def train_classifier(
     in two plants, or at odds with one another are reported and left out.
     """
     from ..analysis.tables.reading import read_located_rows
-    from ..models.classifier.training import Options
+    from ..models.classifier.task import Options
 
     table = read_located_rows(Path(input))
     if plots:
@@ -164,6 +211,10 @@ def train_classifier(
         str(grades),
         seed,
         str(settings),
+        preprocessing,
+        str(wavelengths),
+        window,
+        order,
     )
     opened = common.open_all(imagery, images, bands, scale) if imagery or images else []
     return _train(
@@ -220,7 +271,7 @@ def train_severity_model(
     It is validated just as a classifier is. Plot severity applies it to other plots.
     """
     from ..analysis.tables.reading import read_located_rows
-    from ..models.classifier.training import Options
+    from ..models.classifier.task import Options
 
     options = Options(label_field, True, method, str(features), group_field, validation, seed=seed)
     return _train(
@@ -271,7 +322,7 @@ def _train(
         "METHOD": record["method"],
         "LABELLED": record["rows"],
         "LEFT_OUT": sum(map(len, given.left_out.values())),
-        "LEAKS": max(trained.leaks.values(), default=0),
+        "LEAKS": max((int(flags.sum()) for flags in trained.task.leaks.values()), default=0),
     }
 
 
@@ -295,14 +346,20 @@ def classify_plants(
     end in _pred.
     """
     from ..analysis.plants.health import companion
+    from ..analysis.spectra.columns import band_columns, wavelengths_of
     from ..analysis.tables import styles
-    from ..analysis.tables.reading import read_rows
-    from ..analysis.tables.writing import write_rows
+    from ..analysis.tables.reading import read_located_rows, read_rows
+    from ..analysis.tables.writing import MOST_COLUMNS, write_rows
     from ..models.classifier.applying import with_verdicts
     from ..models.classifier.model import Model
 
     classifier = Model.load(Path(model))
-    plants, column = with_verdicts(classifier, read_rows(Path(input)))
+    of_spectra = bool(wavelengths_of(classifier.features))
+    rows = (read_located_rows if of_spectra else read_rows)(Path(input))
+    plants, column = with_verdicts(classifier, rows)
+    if len(plants.columns) > MOST_COLUMNS and Path(output).suffix.lower() not in (".csv", ".xlsx"):
+        log.info("A layer cannot hold so many columns, so the spectra stay in INPUT.")
+        plants = plants.drop(columns=band_columns(plants.columns))
     colours = styles.class_colours(classifier.classes, classifier.healthy)
     write_rows(plants, Path(output), styles.by_class(column, colours, styles.are_points(plants)))
     unfamiliar = int(plants[companion(plants, column, "unfamiliar")].sum())

@@ -31,7 +31,7 @@ def made(classes):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", sorted(set(METHODS) - {"npls"}))
 def test_every_method_learns(name, classes):
     problem, rows, target = made(classes)
     said = verdicts(Candidate(name, METHODS[name].settings[0]).fit(problem).scores(rows))

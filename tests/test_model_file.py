@@ -53,7 +53,7 @@ def test_a_pickle_is_never_run(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"manifest": {"format_version": 2}}, "newer Phytoscope"),
+        ({"manifest": {"format_version": 99}}, "newer Phytoscope"),
         ({"manifest": {"kind": "detector"}}, "is a detector, but a classifier is needed"),
         ({"manifest": {"features": ["a", "b"]}}, "damaged"),
         ({"manifest": {"classes": ["a", "b", "c"]}}, "damaged"),

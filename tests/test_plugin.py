@@ -38,7 +38,13 @@ def seen(field, tmp_path_factory):
 
 def test_the_plugin_loads_with_only_the_standard_library(seen):
     assert seen["third party"] == []
-    assert set(seen["algorithms"]) == {*ALGORITHMS, "trainmodels", "mapdisease", "stagetrees"}
+    assert set(seen["algorithms"]) == {
+        *ALGORITHMS,
+        "trainmodels",
+        "mapdisease",
+        "stagetrees",
+        "modelspectra",
+    }
 
 
 def test_selections_filters_and_unsaved_edits_are_respected(seen, field):

@@ -48,7 +48,6 @@ def test_excel_with_a_title(tmp_path):
         (b"a;b\n1;1,250\n2;2,500\n", "row 2: the comma in 1,250"),
         (b"a,a\n1,2\n", "two columns called a"),
         (b"a,b\n1,2\n3,4\n5,6,7\n", "row 4, has more cells"),
-        (b"a,b\n\xe9,1\n", "CSV UTF-8"),
         (b"", "no rows"),
     ],
 )

@@ -54,6 +54,21 @@ WORKFLOWS = {
             "SCALE PLOT_FIELD OUTPUT>REPORT",
         },
     ),
+    "modelspectra": (
+        "Model leaf spectra",
+        "Imports spectrometer readings with their labels, trains and validates a classifier on the "
+        "whole spectra, and finds the few bands that do nearly as well.",
+        "FOLDER INPUT NAMES SHEET LABEL_FIELD HEALTHY PANEL MOST_BANDS",
+        {
+            "importspectra": "FOLDER INPUT NAMES SHEET AVERAGE PANEL VALUES WHITE DARK CALIBRATION "
+            "SHEET_CRS OUTPUT>OUTPUT_SPECTRA",
+            "trainclassifier": "INPUT<importspectra LABEL_FIELD HEALTHY METHOD WAVELENGTHS SEED "
+            "OUTPUT>OUTPUT_CLASSIFIER REPORT>REPORT",
+            "selectbands": "INPUT<importspectra LABEL_FIELD HEALTHY MOST_BANDS WAVELENGTHS SEED "
+            "OUTPUT>OUTPUT_BANDS_CLASSIFIER REPORT>BANDS_REPORT",
+            "classifyplants": "INPUT<importspectra MODEL<trainclassifier OUTPUT>OUTPUT_PLANTS",
+        },
+    ),
     "stagetrees": (
         "Stage trees",
         "Aligns and denoises a cube, classifies its pixels and stages each tree. Train the "

@@ -20,15 +20,10 @@ from ..plants.pixels import pixel_runs
 from ..plants.recipe import COLUMN, Recipe
 from ..progress import log
 from ..spectra.columns import MOMENTS, column_name
+from ..spectra.snv import standardised
 from ..tables.columns import with_columns
 
 MOST_VALUES = 100_000_000
-
-
-def standardised(spectra: Any, axis: int) -> Any:
-    """The standard normal variate: each spectrum less its mean, over its deviation."""
-    spread = spectra.std(axis=axis, keepdims=True, ddof=1)
-    return (spectra - spectra.mean(axis=axis, keepdims=True)) / np.where(spread > 0, spread, 1)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def _smoothed(plane: Pixels, reach: float) -> Pixels:
     """A blur in which nodata neither spreads nor counts."""
     missing = np.isnan(plane)
     weight = np.where(missing, np.float32(np.nan), _blurred((~missing).astype(np.float32), reach))
-    return _blurred(np.nan_to_num(plane), reach) / weight
+    return np.asarray(_blurred(np.nan_to_num(plane), reach) / weight, np.float32)
 
 
 def _at(plane: Pixels, points: Matrix, warp: Matrix) -> Matrix:

@@ -31,7 +31,7 @@ BLOCK_PIXELS = 2**20  # of up to eight bands; of more bands, fewer pixels
 _NEAR_NANOMETRES = 6
 GDAL_OPTIONS = {
     "GDAL_CACHEMAX": 64 * 2**20,  # every window is read once, so more would only take memory
-    "GTIFF_VIRTUAL_MEM_IO": "YES",  # uncompressed files skip that cache: two or three times as quick
+    "GTIFF_VIRTUAL_MEM_IO": "YES",  # uncompressed files skip that cache, at twice the speed
 }
 # Below anything real, so it also catches -10000 and -3.4e38 where the file declares no nodata.
 _LOWEST_REAL_VALUE = -5000

@@ -1,6 +1,6 @@
 """How a table of plant statistics was measured, kept in a column so that it survives export."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 
@@ -59,6 +59,9 @@ class Recipe:
     @property
     def is_spectral(self) -> bool:
         return self.outline in ("pixels", "mean", "moments")
+
+    def require_units(self, units: str) -> None:
+        self.require(replace(self, units=units))
 
     def require(self, other: "Recipe") -> None:
         """Refuse plants measured as `other` for a model that was trained on this recipe."""

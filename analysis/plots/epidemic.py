@@ -14,6 +14,7 @@ from ..plants.flights import match_flights
 from ..plants.geometry import centres, in_metres
 from ..progress import log
 from ..tables.columns import as_keys, require_numbers
+from ..tables.dates import iso_dates
 from .membership import Plots
 
 
@@ -25,20 +26,20 @@ class Flights:
 
     @classmethod
     def parse(cls, dates: str, count: int) -> "Flights":
-        words = re.findall(r"[^\s,;]+", dates)
-        try:
-            numbered = all(re.fullmatch(r"\d{1,4}(\.\d+)?", word) for word in words)
-            days = np.array(
-                [
-                    float(w) if numbered else date.fromisoformat(w.replace("/", "-")).toordinal()
-                    for w in words
-                ]
-            )
-        except ValueError as error:
+        # Spaces part the dates too, unless months are spelled out.
+        words = [
+            w.strip()
+            for w in re.findall("[^,;]+" if re.search("[a-zA-Z]", dates) else r"[^\s,;]+", dates)
+        ]
+        if numbered := all(re.fullmatch(r"\d{1,4}(\.\d+)?", word) for word in words):
+            days = np.array(words, float)
+        elif found := iso_dates(words, "DATES"):
+            days = np.array([date.fromisoformat(day).toordinal() for day in found])
+        else:
             raise PhytoscopeError(
                 "DATES must be days after planting, or dates with the year first such as "
-                f"2026-07-14 ({error})."
-            ) from error
+                "2026-07-14."
+            )
         if count < 2 or len(words) != count or len(set(days)) < count:
             raise PhytoscopeError(
                 f"Give two or more layers and a different date for each: INPUT has {count}, DATES "

@@ -112,9 +112,8 @@ def named_by_map(grid: gpd.GeoDataFrame, names: pd.DataFrame, corner: str) -> gp
             "remove any headings from the map."
         )
     cells = names.to_numpy()[:: 1 if "north" in corner else -1, :: -1 if "east" in corner else 1]
-    plots = text.typed(
-        pd.Series(cells[grid["row"] - 1, grid["column"] - 1]), "FIELD_MAP"
-    ).convert_dtypes()
+    placed = cells[grid["row"] - 1, grid["column"] - 1].tolist()
+    plots = pd.Series(text.typed(placed, grid["row"].tolist(), "FIELD_MAP")).convert_dtypes()
     return grid.assign(plot=plots)[plots.notna()].reset_index(drop=True)
 
 

@@ -51,7 +51,7 @@ def read_located_rows(source: Path) -> pd.DataFrame:
     """As `read_rows`, but with valid geometry, and with a table's coordinates made into points."""
     rows = read_rows(source)
     if not isinstance(rows, gpd.GeoDataFrame):
-        return _with_points(rows)
+        return with_points(rows)
     shapes = rows.geometry.to_numpy().copy()
     if (broken := ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)).any():
         shapes[broken] = shapely.make_valid(
@@ -79,7 +79,7 @@ def read_layer(source: Path, parameter: str, polygons: bool = False) -> gpd.GeoD
     return layer
 
 
-def _with_points(table: pd.DataFrame) -> pd.DataFrame:
+def with_points(table: pd.DataFrame) -> pd.DataFrame:
     for x_names, y_names, crs in (
         (("longitude", "lon", "long", "lng"), ("latitude", "lat"), "EPSG:4326"),
         (("x", "easting"), ("y", "northing"), None),

@@ -5,8 +5,12 @@ import io
 import re
 import zipfile
 from collections import Counter
+from collections.abc import Sequence
+from itertools import compress, zip_longest
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import PhytoscopeError, listed
@@ -14,12 +18,19 @@ from ..errors import PhytoscopeError, listed
 SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "-"}
 _GUARD = re.compile(r"^'(?=[=+@-])")  # what keeps text in a CSV from being run as a formula
-_NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[Ii]nf)"
+# Whole numbers with a leading zero, or too long to keep exactly, are codes.
+_NUMBERS = re.compile(
+    r"(?>(?!0\d+\n|[+-]?\d{16,}\n)[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[Ii]nf)\n)*", re.ASCII
+)
+MOST_BYTES = 2**31
 
 
 def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
     """Rows under the header, skipping titles and empty rows. The index is the file's row number."""
-    rows = _cells(path, sheet)
+    return table_of(read_cells(path, sheet), path)
+
+
+def table_of(rows: list[list[str]], path: Path) -> pd.DataFrame:
     filled = {number: sum(map(bool, row)) for number, row in enumerate(rows, 1) if any(row)}
     if len(filled) < 2:
         raise PhytoscopeError(f"{path.name} has no rows under a header. Check that it was saved.")
@@ -39,18 +50,18 @@ def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
         )
     if twice := [name for name, count in Counter(header).items() if name and count > 1]:
         raise PhytoscopeError(f"{path.name} has two columns called {listed(twice)}. Rename one.")
-    cells = pd.DataFrame(list(body.values()), index=list(body)).reindex(columns=range(len(header)))
+    numbers, cells = list(body), zip_longest(header, *body.values(), fillvalue="")
     columns = {
-        name: typed(cells[place].fillna("").astype(str), f"{path.name}, column {name}")
-        for place, name in enumerate(header)
+        name: typed(column, numbers, f"{path.name}, column {name}")
+        for name, *column in cells
         if name
     }
-    return pd.DataFrame(columns, index=cells.index)
+    return pd.DataFrame(columns, index=numbers)
 
 
 def read_grid(path: Path) -> pd.DataFrame:
     """A block of cells without a header, such as a field map, less any title and empty edges."""
-    rows = [row for row in _cells(path, None) if any(row)]
+    rows = [row for row in read_cells(path) if any(row)]
     if not rows:
         raise PhytoscopeError(f"{path.name} is empty. Check that it was saved.")
     while sum(map(bool, rows[0])) == 1 and sum(map(bool, rows[-1])) > 2:
@@ -59,26 +70,38 @@ def read_grid(path: Path) -> pd.DataFrame:
     return cells.loc[:, (cells != "").any()]
 
 
-def _cells(path: Path, sheet: str | None) -> list[list[str]]:
+def read_cells(path: Path, sheet: str | None = None) -> list[list[str]]:
+    if path.stat().st_size > MOST_BYTES:
+        raise PhytoscopeError(
+            f"{path.name} is over {MOST_BYTES // 2**30} GB, too large for a table. Split it."
+        )
     return _excel_rows(path, sheet) if path.suffix.lower() == ".xlsx" else _text_rows(path)
 
 
+def read_text(path: Path) -> str:
+    """What Excel and Notepad save in Western Europe and the Americas: Unicode, or Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+
+
 def _text_rows(path: Path) -> list[list[str]]:
+    text = read_text(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
         start = text[:200_000]
         separator = max("\t;,|", key=lambda candidate: _agreement(start, candidate))
-        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        return [[_GUARD.sub("", cell.strip()) for cell in row] for row in rows]
-    except (UnicodeDecodeError, csv.Error) as error:
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        cells = [list(map(str.strip, row)) for row in rows]
+    except csv.Error as error:
         raise PhytoscopeError(
-            f"{path.name} is not a table in UTF-8 text ({error}). Save it as 'CSV UTF-8' or .xlsx."
+            f"{path.name} is not a table ({error}). Save it as 'CSV UTF-8' or .xlsx."
         ) from error
+    return [[_GUARD.sub("", cell) for cell in row] for row in cells] if "'" in text else cells
 
 
 def _agreement(text: str, separator: str) -> int:
     """How many lines this separator splits into the same number of cells."""
-    rows = csv.reader(io.StringIO(text), delimiter=separator)
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 
@@ -92,16 +115,28 @@ def _excel_rows(path: Path, sheet: str | None) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in cells.to_numpy().tolist()]
 
 
-def typed(cells: pd.Series, where: str) -> pd.Series:
+def typed(cells: Sequence[str], rows: Sequence[int], where: str) -> Any:
     """Numbers if every filled cell is one, else text. Codes such as 007 stay text."""
-    present = ~cells.str.lower().isin(_MISSING)
-    pointed = cells.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")[present]
-    if not pointed.str.fullmatch(_NUMBER).all() or pointed.str.fullmatch(r"0\d+").any():
-        return cells.where(present)
-    with_comma = cells[cells.str.contains(",")]
-    if len(with_comma) and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma):
-        raise PhytoscopeError(
-            f"{where}, row {with_comma.index[0]}: the comma in {with_comma.iloc[0]} may mark "
-            "decimals or thousands. Save the numbers with a decimal point and no grouping."
+    present = [cell.lower() not in _MISSING for cell in cells]
+    # One pass over the joined cells is what keeps 2,000 columns of spectra quick.
+    joined = "\n".join(compress(cells, present))
+    pointed = joined.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    words = pointed.split("\n") if joined else []
+    if len(words) != sum(present) or not _NUMBERS.fullmatch(pointed + "\n" * bool(words)):
+        return pd.array(
+            [c if kept else None for c, kept in zip(cells, present, strict=True)], "str"
         )
-    return pd.to_numeric(pointed).reindex(cells.index)
+    with_comma = (
+        [(n, c) for n, c in zip(rows, cells, strict=True) if "," in c] if "," in joined else []
+    )
+    if with_comma and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for _, cell in with_comma):
+        raise PhytoscopeError(
+            f"{where}, row {with_comma[0][0]}: the comma in {with_comma[0][1]} may mark decimals "
+            "or "
+            "thousands. Save the numbers with a decimal point and no grouping."
+        )
+    if words and all(present) and not re.search("[.eEiI]", pointed):
+        return np.array(words, np.int64)
+    numbers = np.full(len(cells), np.nan)
+    numbers[present] = np.array(words, float)
+    return numbers

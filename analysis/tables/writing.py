@@ -16,6 +16,7 @@ from .columns import unused_name
 from .sources import split_source
 
 _DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
+MOST_COLUMNS = 1990  # GDAL and SQLite stop at 2,000
 _STYLE_TABLE = """CREATE TABLE IF NOT EXISTS layer_styles (
     id INTEGER PRIMARY KEY AUTOINCREMENT, f_table_catalog TEXT, f_table_schema TEXT,
     f_table_name TEXT, f_geometry_column TEXT, styleName TEXT, styleQML TEXT, styleSLD TEXT,
@@ -31,6 +32,8 @@ def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> No
         raise PhytoscopeError(
             f"A shapefile would cut short the column names {listed(long, 4)}. Save as .gpkg."
         )
+    if len(rows.columns) > MOST_COLUMNS:
+        raise PhytoscopeError(f"A layer holds at most {MOST_COLUMNS:,} columns. Save as .csv.")
     located = isinstance(rows, gpd.GeoDataFrame)
     if suffix != ".gpkg" and not (located and rows.crs):
         raise PhytoscopeError(f"A {suffix} file needs geometry with a CRS. Save as .gpkg or .csv.")

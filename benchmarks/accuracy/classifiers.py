@@ -17,7 +17,8 @@ from phytoscope.analysis.plots.incidence import corrected, wilson
 from phytoscope.analysis.tables.reading import read_rows
 from phytoscope.models.classifier.scores import class_scores
 from phytoscope.models.classifier.scouting import choose_plants
-from phytoscope.models.classifier.training import Options, train
+from phytoscope.models.classifier.task import Options
+from phytoscope.models.classifier.training import train
 
 logging.getLogger("phytoscope").setLevel(logging.ERROR)
 

@@ -1,7 +1,6 @@
 """A model's verdicts as new columns of a table."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,7 +31,7 @@ def verdict_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     measured = is_measured(rows)
     rows = rows[measured]
     said, probabilities = model.pipeline.predict(rows)
-    unfamiliar = model.familiarity.is_unfamiliar(model.pipeline.scaling(rows))
+    unfamiliar = model.familiarity.is_unfamiliar(model.pipeline.scaled(rows))
     columns = {"severity": said}
     if model.classes:
         columns = {
@@ -68,7 +67,7 @@ def measuring_plan(model: Model, image: Imagery) -> Plan:
             "to measure. Choose another model."
         )
     image.select(plan.bands(image), "The model")
-    model.recipe.require(replace(model.recipe, units=image.units))
+    model.recipe.require_units(image.units)
     if plan.textured and not 0.02 < max(image.pixel_size) / float(plan.texture_pixel) < 1.25:
         raise PhytoscopeError(
             f"The model judges texture in pixels of {plan.texture_pixel}, which those of "
@@ -86,7 +85,7 @@ def pixel_bands(model: Model, image: Imagery) -> Imagery:
             "MODEL was not trained on pixels. Train it on a table from Extract spectra, with "
             "MODE=pixels."
         )
-    recipe.require(replace(recipe, units=image.units))
+    recipe.require_units(image.units)
     names = [band_name(feature) for feature in model.features]
     if recipe.snv == "yes" and len(names) < 0.9 * len(image.bands):
         raise PhytoscopeError(

@@ -19,7 +19,7 @@ _MOST_SHUFFLED_FEATURES, _MOST_SHUFFLED_ROWS = 100, 300
 def gini_importance(validated: Validated, features: list[str]) -> pd.Series:
     """From a random forest, whichever method was chosen; most important first."""
     problem = validated.problem.take(validated.final.fold[0])
-    forest = grow_forest(replace(problem, rows=validated.final.pipeline.scaling(problem.rows)))
+    forest = grow_forest(replace(problem, rows=validated.final.pipeline.scaled(problem.rows)))
     return pd.Series(forest.feature_importances_, features).sort_values(
         ascending=False, kind="stable"
     )

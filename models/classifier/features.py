@@ -9,7 +9,8 @@ import pandas as pd
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.plants.recipe import Recipe, statistic_columns
 from ...analysis.progress import log
-from ...analysis.spectra.columns import band_columns
+from ...analysis.spectra.columns import band_columns, by_wavelength, wavelengths_of
+from ...analysis.spectra.resampling import resampled
 from ...analysis.tables.columns import find_column, require_numbers
 from .predictors import Matrix
 
@@ -40,7 +41,7 @@ def choose_features(table: pd.DataFrame, asked: str, reserved: list[str]) -> lis
     elif (recipe := Recipe.of(table)) and not recipe.is_spectral:
         features = statistic_columns(table)
     elif (spectrum := band_columns(numeric)) and (recipe or len(spectrum) > 16):
-        features = spectrum
+        features = by_wavelength(spectrum) if wavelengths_of(spectrum) else spectrum
     elif shares := [name for name in numeric if name.startswith("share_")]:
         features = shares
     else:
@@ -85,6 +86,10 @@ def _is_measurement(column: pd.Series, label: str) -> bool:
 
 def feature_rows(table: pd.DataFrame, features: list[str], parameter: str = "INPUT") -> Matrix:
     """The features as numbers, with NaN for whatever is missing or infinite."""
+    wanted = wavelengths_of(features)
+    if wanted and not set(features) <= set(table.columns) and (own := by_wavelength(table.columns)):
+        spectra = feature_rows(table, own, parameter)
+        return resampled(spectra, wavelengths_of(own), wanted, parameter)
     columns = [find_column(table, name) for name in features]
     unusable = [
         name

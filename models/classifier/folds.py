@@ -1,5 +1,7 @@
 """Splitting rows for validation, with every group kept whole."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .predictors import Matrix
@@ -32,6 +34,12 @@ def balanced_parts(problem: Problem, shares: list[float]) -> Matrix:
 
 def k_folds(problem: Problem, count: int) -> list[Fold]:
     return _each_left_out(balanced_parts(problem, [1 / count] * count))
+
+
+def inner_folds(problem: Problem, count: int) -> list[Fold]:
+    """Within training rows, which may all be of one group; that must then be split."""
+    single = len(np.unique(problem.groups)) < 2
+    return k_folds(replace(problem, groups=np.arange(len(problem))) if single else problem, count)
 
 
 def _each_left_out(parts: Matrix) -> list[Fold]:

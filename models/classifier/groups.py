@@ -24,7 +24,7 @@ class Grouping:
 
 
 def choose_groups(table: pd.DataFrame, asked: str) -> Grouping:
-    """By GROUP_FIELD; else by plot, by image, or by blocks of ground; else row by row."""
+    """By GROUP_FIELD; else by plot, image, repeated name or blocks of ground; else row by row."""
     if asked:
         column = require_column(table, asked, "GROUP_FIELD")
         if as_keys(table[column]).nunique() < 2:
@@ -36,6 +36,8 @@ def choose_groups(table: pd.DataFrame, asked: str) -> Grouping:
     for name in ("group", "plot", "plot_id", "plot_name", "image"):
         if (found := find_column(table, name)) and as_keys(table[found]).nunique() >= 3:
             return _by_column(table, found)
+    if (named := name_column(table)) and as_keys(table[named]).dropna().duplicated().any():
+        return _by_column(table, named)
     if isinstance(table, gpd.GeoDataFrame) and table.geometry.notna().all():
         from sklearn.cluster import KMeans
 
@@ -47,6 +49,19 @@ def choose_groups(table: pd.DataFrame, asked: str) -> Grouping:
             )
             return Grouping(blocks, "spatial block")
     return Grouping(np.arange(len(table)), "row")
+
+
+def name_column(table: pd.DataFrame) -> str | None:
+    """A column that names each sample. Mere numbers are not trusted: every table starts at 1."""
+    found = (find_column(table, name) for name in ("id", "sample", "leaf", "vine"))
+    return next(
+        (
+            name
+            for name in filter(None, found)
+            if not pd.api.types.is_numeric_dtype(table[name]) and table[name].nunique() >= 8
+        ),
+        None,
+    )
 
 
 def _by_column(table: pd.DataFrame, column: str) -> Grouping:

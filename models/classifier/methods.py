@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, SVR
 
+from ...analysis.spectra.columns import MOMENTS
 from . import trees
+from .pls import PLSLogisticClassifier, TrilinearPLSClassifier
 from .predictors import Matrix, Predictor
 from .problem import Problem
 
@@ -53,12 +57,28 @@ def _fit_lda(problem: Problem, shrinkage: float) -> Predictor:
 
 
 def _fit_svm(problem: Problem, c: float, width: float) -> Predictor:
+    return Predictor("radial", _machines(problem, c, width))
+
+
+def _fit_linear_svm(problem: Problem, c: float) -> Predictor:
+    arrays = _machines(problem, c, kernel="linear")
+    weights = arrays["vectors"].T @ arrays["weights"]
+    return Predictor("linear", {"weights": weights, "bias": arrays["bias"]})
+
+
+def _fit_polynomial_svm(problem: Problem, c: float, degree: int) -> Predictor:
+    arrays = _machines(problem, c, kernel="poly", degree=degree)
+    return Predictor("polynomial", arrays | {"degree": np.array(degree)})
+
+
+def _machines(problem: Problem, c: float, width: float = 1, **kernel: Any) -> dict[str, Matrix]:
     gamma = 1 / (width * max(problem.rows.var(axis=0).sum(), 1e-12))
     if problem.classes:
         # Each class against the rest; with two classes, the second against the first.
         sides = [problem.target == n for n in range(problem.classes == 2, problem.classes)]
         machines = [
-            SVC(C=c, gamma=gamma, class_weight="balanced").fit(problem.rows, s) for s in sides
+            SVC(C=c, gamma=gamma, class_weight="balanced", **kernel).fit(problem.rows, side)
+            for side in sides
         ]
     else:
         spread = max(problem.target.std(), 1e-12)
@@ -70,7 +90,43 @@ def _fit_svm(problem: Problem, c: float, width: float) -> Predictor:
         row[machine.support_] = machine.dual_coef_[0]
     used = weights.any(axis=0)
     arrays = _linear(weights[:, used], np.hstack([m.intercept_ for m in machines]), problem)
-    return Predictor("radial", arrays | {"vectors": problem.rows[used], "gamma": np.array(gamma)})
+    return arrays | {"vectors": problem.rows[used], "gamma": np.array(gamma)}
+
+
+def _fit_components(problem: Problem, model: Any) -> Predictor:
+    model.fit(problem.rows, problem.target)
+    return Predictor("linear", _linear(model.coef_, model.intercept_, problem))
+
+
+def _fit_plsplr(problem: Problem, **settings: Any) -> Predictor:
+    model = PLSLogisticClassifier(settings["components"], settings["lambda"], balanced=True)
+    return _fit_components(problem, model)
+
+
+def _fit_npls(problem: Problem, components: int) -> Predictor:
+    return _fit_components(problem, TrilinearPLSClassifier(components, len(MOMENTS), balanced=True))
+
+
+def _fit_small_mlp(layers: tuple[int, ...], problem: Problem, epochs: int) -> Predictor:
+    model = MLPClassifier(
+        layers,
+        batch_size=min(32, len(problem)),
+        max_iter=epochs,
+        n_iter_no_change=epochs,
+        random_state=problem.seed,
+    ).fit(problem.rows, problem.target, problem.weights)
+    last = _linear(model.coefs_[-1].T, model.intercepts_[-1], problem)
+    weights, biases = [*model.coefs_[:-1], last["weights"]], [*model.intercepts_[:-1], last["bias"]]
+    named = {"weights": weights, "bias": biases}
+    return Predictor(
+        "layers", {f"{name}{n}": a for name, some in named.items() for n, a in enumerate(some)}
+    )
+
+
+def _fit_cubist(problem: Problem, committees: int) -> Predictor:
+    from .rules import fit_cubist
+
+    return fit_cubist(problem, committees)
 
 
 def _fit_knn(problem: Problem, k: int) -> Predictor:
@@ -87,6 +143,7 @@ def _fit_network(problem: Problem, **settings: int) -> Predictor:
     return (networks.fit_mlp if "width" in settings else networks.fit_cnn)(problem, **settings)
 
 
+_on_request = partial(Method, rates=False, automatic=False)
 METHODS = {
     "logistic": Method(
         "Logistic regression", _fit_logistic, [{"c": c} for c in (0.1, 0.01, 1, 10)]
@@ -112,4 +169,21 @@ METHODS = {
         False,
     ),
     "cnn": Method("1D CNN", _fit_network, [{"epochs": 0, "batch": 64}], False, False),
+    "plsplr": _on_request(
+        "PLS-PLR",
+        _fit_plsplr,
+        [{"components": n, "lambda": penalty} for n in (2, 4, 7) for penalty in (0.1, 1.0, 10.0)],
+    ),
+    "npls": _on_request("NPLS-DA", _fit_npls, [{"components": n} for n in (7, 3, 12)]),
+    "linear-svm": _on_request("Linear SVM", _fit_linear_svm, [{"c": c} for c in (1, 0.1, 0.01)]),
+    "polynomial-svm": _on_request(
+        "Polynomial SVM", _fit_polynomial_svm, [{"c": c, "degree": 2} for c in (91, 10, 1)]
+    ),
+    "mlp-22": _on_request("ReLU MLP, 22 units", partial(_fit_small_mlp, (22,)), [{"epochs": 300}]),
+    "mlp-64-8": _on_request(
+        "ReLU MLP, 64 and 8 units", partial(_fit_small_mlp, (64, 8)), [{"epochs": 350}]
+    ),
+    "cubist": _on_request("Cubist", _fit_cubist, [{"committees": n} for n in (5, 1)]),
 }
+# Neighbouring bands say nearly the same, which suits these and wastes the splits of trees.
+FOR_SPECTRA = ("logistic", "lda", "svm")

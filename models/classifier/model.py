@@ -1,6 +1,6 @@
 """A trained classifier or rating model, and its file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...analysis.progress import log
 from ...analysis.tables.columns import as_key
 from ..model_file import Arrays, Kind, reading_model, write_model
 from .predictors import Matrix, Predictor
+from .preprocessing import Preprocessing
 from .scaling import Familiarity, Scaling
 
 
@@ -29,8 +30,13 @@ class Pipeline:
     predictor: Predictor
     calibration: Matrix  # a factor for the scores, then a shift for each class
 
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+
+    def scaled(self, rows: Matrix) -> Matrix:
+        return self.scaling(self.preprocessing(rows))
+
     def scores(self, rows: Matrix) -> Matrix:
-        return self.predictor.scores(self.scaling(rows))
+        return self.predictor.scores(self.scaled(rows))
 
     def predict(self, rows: Matrix) -> tuple[Matrix, Matrix]:
         """Class numbers (or ratings) and calibrated probabilities."""
@@ -78,6 +84,7 @@ class Model:
             "recipe": str(self.recipe) if self.recipe else None,
             "errors": asdict(self.errors) if self.errors else None,
             "predictor": self.pipeline.predictor.kind,
+            "preprocessing": asdict(self.pipeline.preprocessing),
             "training": self.training,
         }
         parts = {
@@ -93,8 +100,11 @@ class Model:
     def load(cls, path: Path, *kinds: Kind) -> "Model":
         with reading_model(path, *(kinds or ("classifier",))) as (manifest, arrays):
             predictor = Predictor(manifest["predictor"], _part(arrays, "predictor"))
+            steps = Preprocessing(**manifest.get("preprocessing", {}))  # format 1 has none
             model = cls(
-                Pipeline(Scaling(**_part(arrays, "scaling")), predictor, arrays["calibration"]),
+                Pipeline(
+                    Scaling(**_part(arrays, "scaling")), predictor, arrays["calibration"], steps
+                ),
                 Familiarity(**_part(arrays, "familiarity")),
                 [str(name) for name in manifest["features"]],
                 [str(name) for name in manifest["classes"]],
@@ -108,9 +118,9 @@ class Model:
 
     def _try_out(self) -> None:
         """Fail now on arrays that do not fit together."""
-        self.pipeline.predictor.check(len(self.features))
-        blank = np.full((1, len(self.features)), np.nan)
-        self.familiarity.distances(self.pipeline.scaling(blank))
+        self.pipeline.predictor.check(len(self.pipeline.scaling.mean))
+        blank = np.zeros((1, len(self.features)))
+        self.familiarity.distances(self.pipeline.scaled(blank))
         if self.pipeline.predict(blank)[1].shape != (1, max(len(self.classes), 1)):
             raise ValueError("its classes do not match its weights")
 

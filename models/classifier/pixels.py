@@ -8,11 +8,11 @@ import numpy as np
 from rasterio.windows import Window
 
 from ...analysis.blocks import map_blocks
-from ...analysis.cubes.extraction import standardised
 from ...analysis.imagery.classes import created_classes
 from ...analysis.imagery.reader import Imagery
 from ...analysis.imagery.writer import created
 from ...analysis.progress import log
+from ...analysis.spectra.snv import standardised
 from ...analysis.tables.styles import class_colours
 from .applying import pixel_bands
 from .model import Model
@@ -59,7 +59,7 @@ def write_classes(
     classifying = _Classifying(pixel_bands(model, image), model)
     sample = classifying.prepared(classifying.image.sample(20))
     sample = sample[:, :: 1 + sample.shape[1] // 8000]
-    if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaling(sample.T[::8])).mean()) > 0.5:
+    if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaled(sample.T[::8])).mean()) > 0.5:
         log.warning(
             f"{odd:.0%} of the pixels are unlike any in training. Was {image.name} aligned, "
             "denoised and scaled in the same way?"

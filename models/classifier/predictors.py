@@ -63,6 +63,21 @@ def _radial(rows: Matrix, arrays: Arrays) -> Matrix:
     return _linear(np.exp(-arrays["gamma"] * _squared_distances(rows, arrays["vectors"])), arrays)
 
 
+def _polynomial(rows: Matrix, arrays: Arrays) -> Matrix:
+    return _linear((arrays["gamma"] * rows @ arrays["vectors"].T) ** arrays["degree"], arrays)
+
+
+def _rules(rows: Matrix, arrays: Arrays) -> Matrix:
+    """Cubist: each committee says the mean of the linear models whose rules a row meets."""
+    failed = (rows[:, arrays["feature"]] > arrays["cut"]) != arrays["above"]
+    met = ~(failed @ arrays["tested"])
+    values = (rows @ arrays["slopes"][:-1] + arrays["slopes"][-1]).clip(*arrays["limits"])
+    total, count = (met * values) @ arrays["members"], met @ arrays["members"]
+    fallback, floor, ceiling = arrays["committees"]
+    said = np.where(count > 0, total / np.maximum(count, 1), fallback).clip(floor, ceiling)
+    return _linear(said, arrays).clip(0)
+
+
 def _neighbours(rows: Matrix, arrays: Arrays) -> Matrix:
     count, distances = int(arrays["count"]), _squared_distances(rows, arrays["vectors"])
     nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
@@ -118,6 +133,8 @@ def _convolution(rows: Matrix, arrays: Arrays) -> Matrix:
 KINDS: dict[str, Callable[[Matrix, Arrays], Matrix]] = {
     "linear": _linear,
     "radial": _radial,
+    "polynomial": _polynomial,
+    "rules": _rules,
     "neighbours": _neighbours,
     "trees": _trees,
     "layers": _layers,

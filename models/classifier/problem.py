@@ -32,6 +32,9 @@ class Problem:
             errors=errors,
         )
 
+    def of_columns(self, columns: Matrix) -> "Problem":
+        return replace(self, rows=self.rows[:, columns], errors=None)
+
     def shaken(self) -> "Problem":
         """The rows to fit on: with their errors added and, if they are few, also taken away."""
         if self.errors is None:

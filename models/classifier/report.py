@@ -10,8 +10,7 @@ from ...analysis.errors import listed
 from ...analysis.plants.miscalibration import BRIGHTNESS, TINT
 from ...analysis.report import Report
 from ...analysis.tables.styles import class_colours
-from . import charts, diagnostics, scores
-from .methods import METHODS
+from . import charts, diagnostics, scores, spectra_report
 from .selection import fitting_quietly
 from .training import Trained
 
@@ -41,16 +40,18 @@ def write_report(path: Path, trained: Trained, left_out: dict[str, list[int]]) -
         f"{len(model.features)} features. Every score on this page comes from rows that took no "
         "part in choosing, tuning or fitting the model that judged them."
     )
-    for why, count in trained.leaks.items():
-        report.text(f"{count} test rows {why}, which can flatter the scores.", "warning")
     for why, numbers in left_out.items():
         report.text(
             f"Survey records left out because they {why}: {listed(numbers, 100)}.", "warning"
         )
-    _scores(report, trained)
+    add_scores(report, trained)
     _comparison(report, trained)
     _errors(report, trained)
     with fitting_quietly():
+        if trained.task.of_leaves and model.classes:
+            spectra_report.add_leaves(report, trained)
+        if trained.validated.final.chosen.method == "plsplr":
+            spectra_report.add_penalties(report, trained)
         _features(report, trained)
         _learning_curve(report, trained)
     report.heading("Methods")
@@ -62,8 +63,8 @@ def _main(trained: Trained) -> str:
     return "macro_f1" if trained.model.classes else "concordance"
 
 
-def _scores(report: Report, trained: Trained) -> None:
-    validated, record, classes = trained.validated, trained.model.training, trained.classes
+def add_scores(report: Report, trained: Trained) -> None:
+    validated, record, classes = trained.validated, trained.model.training, trained.task.classes
     seen = validated.problem.take(validated.final.fold[0])
     constant = np.full(
         len(validated.truth), seen.counts.argmax() if seen.classes else seen.target.mean()
@@ -79,6 +80,12 @@ def _scores(report: Report, trained: Trained) -> None:
         for name, value in record["scores"].items()
     ]
     report.heading("Scores")
+    for why, flags in trained.task.leaks.items():
+        right = (validated.truth == validated.said)[~flags]
+        rest = f" Of the other {len(right)}, {right.sum()} are right." if seen.classes else ""
+        report.text(
+            f"{flags.sum()} test rows {why}, which can flatter the scores.{rest}", "warning"
+        )
     naive = "Always the commonest class" if seen.classes else "Always the mean"
     report.table(pd.DataFrame(rows, columns=["Score", "This model", "95% interval", naive]))
     name, chance = ("balanced_accuracy", 1 / seen.classes) if seen.classes else ("concordance", 0)
@@ -88,7 +95,7 @@ def _scores(report: Report, trained: Trained) -> None:
 
 def _comparison(report: Report, trained: Trained) -> None:
     validated = trained.validated
-    chosen = Counter(METHODS[trial.chosen.method].title for trial in validated.trials)
+    chosen = Counter(trial.chosen.title for trial in validated.trials)
     if len(titles := list(validated.trials[0].said_by_method)) < 2:
         return
     main = SCORE_NAMES[_main(trained)]
@@ -190,7 +197,7 @@ def _methods(trained: Trained) -> str:
     model, validated, record = trained.model, trained.validated, trained.model.training
     seen = validated.problem.take(validated.final.fold[0])
     titles, main = list(validated.trials[0].said_by_method), _main(trained)
-    labels = "visual severity ratings"
+    labels, steps = "visual severity ratings", model.pipeline.preprocessing
     if model.classes:
         labels = listed(
             (f"{n} {name}" for n, name in zip(seen.counts, model.classes, strict=True)), 99
@@ -205,7 +212,11 @@ def _methods(trained: Trained) -> str:
         f"brightness, {TINT:.0%} in each band)."
         if seen.errors is not None
         else "",
-        f"The method was chosen among {listed(titles, 99)}." if len(titles) > 1 else "",
+        f"Spectra were filtered after Savitzky and Golay, over {steps.window} bands with a "
+        f"polynomial of order {steps.order}."
+        if steps.steps not in ("none", "snv")
+        else "",
+        f"The method was chosen among {'; '.join(titles)}." if len(titles) > 1 else "",
         "Settings were tuned by inner cross-validation on the training rows alone"
         + (
             ", which also calibrated the probabilities (Platt scaling); classes were weighted "
@@ -213,11 +224,11 @@ def _methods(trained: Trained) -> str:
             if model.classes
             else "."
         ),
-        f"The whole procedure was assessed by {_SCHEMES[trained.scheme]}"
+        f"The whole procedure was assessed by {_SCHEMES[trained.task.scheme]}"
         + (
             "."
-            if trained.grouping.description == "row"
-            else f", with each {trained.grouping.description} kept whole in every split."
+            if trained.task.grouping.description == "row"
+            else f", with each {trained.task.grouping.description} kept whole in every split."
         ),
         f"{SCORE_NAMES[main]} was {record['scores'][main]:.2f}",
         f"(95% interval {low:.2f} to {high:.2f}, from 500 bootstrap samples of {unit}).",

@@ -67,7 +67,7 @@ def choose_plants(
         )
     drawn = random.choice(free, round(count * random_share), replace=False)
     rest, wanted = np.setdiff1d(free, drawn), count - len(drawn)
-    scaled = (model.pipeline.scaling if model else Scaling.fit(rows))(rows)
+    scaled = (model.pipeline.scaled if model else Scaling.fit(rows))(rows)
     interest = _doubt(model, rows[rest]) if model else _oddness(scaled, places)[rest]
     pool = rest[np.argsort(-interest, kind="stable")[: 3 * wanted]]
     picked = pool[_spread(scaled[pool], places[pool], wanted)]

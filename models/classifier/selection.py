@@ -1,9 +1,10 @@
 """Choosing, tuning and calibrating a method, on training rows alone."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from ...analysis.errors import PhytoscopeError, listed
-from .folds import k_folds
+from .folds import inner_folds
 from .methods import METHODS
 from .model import Pipeline, softmax, verdicts
 from .predictors import Matrix, Predictor
+from .preprocessing import Preprocessing
 from .problem import Problem
 from .scaling import Scaling
 from .scores import main_score
@@ -29,9 +31,16 @@ class Candidate:
     settings: dict[str, Any]
     rank: int = 0  # in the method's order of preference
 
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+
+    @property
+    def title(self) -> str:
+        steps = str(self.preprocessing)
+        return METHODS[self.method].title + (f" after {steps}" if steps else "")
+
     def __str__(self) -> str:
         settings = ", ".join(f"{name} = {value}" for name, value in self.settings.items())
-        return f"{METHODS[self.method].title} ({settings})"
+        return f"{self.title} ({settings})"
 
     def fit(self, scaled: Problem) -> Predictor:
         """Fit, coping with folds that lack a class."""
@@ -66,7 +75,7 @@ class _Widened(Predictor):
 
 @dataclass(frozen=True)
 class Selection:
-    """Each method's best settings, with its inner score and calibration."""
+    """The best settings of each method and preprocessing, with its inner score and calibration."""
 
     tuned: list[tuple[Candidate, float, Matrix]]
 
@@ -76,35 +85,39 @@ class Selection:
 
 
 def candidates(
-    method: str, classes: int, fixed: Mapping[str, Any] | None = None
+    methods: Sequence[str], fixed: Mapping[str, Any], preprocessings: Sequence[Preprocessing]
 ) -> list[Candidate]:
     """The methods and settings to choose among. `fixed` settings are the user's, and not tuned."""
-    names = [n for n, m in METHODS.items() if m.automatic and (classes or m.rates)]
     found = []
-    for name in names if method == "auto" else [method]:
-        if unknown := set(fixed or {}) - set(METHODS[name].settings[0]):
+    for name in methods:
+        usual = METHODS[name].settings
+        if unknown := set(fixed) - set(usual[0]):
             raise PhytoscopeError(
-                f"SETTINGS: {name} has no setting {listed(unknown)}, only "
-                f"{listed(METHODS[name].settings[0])}. Choose a METHOD that has."
+                f"SETTINGS: {name} has no setting {listed(unknown)}, only {listed(usual[0])}. "
+                "Choose a METHOD that has."
             )
-        every = [usual | dict(fixed or {}) for usual in METHODS[name].settings]
+        fractional = ("c", "shrinkage", "lambda", *["width"] * (name == "svm"))
+        if counts := [n for n in fixed if n not in fractional and not isinstance(fixed[n], int)]:
+            raise PhytoscopeError(f"SETTINGS: {listed(counts)} must be a whole number.")
+        every = [settings | dict(fixed) for settings in usual]
         distinct = [one for number, one in enumerate(every) if one not in every[:number]]
-        found += [Candidate(name, one, rank) for rank, one in enumerate(distinct)]
+        found += [
+            Candidate(name, one, rank, steps)
+            for steps in preprocessings
+            for rank, one in enumerate(distinct)
+        ]
     return found
 
 
 def select(problem: Problem, among: list[Candidate]) -> Selection:
     """Compare candidates by inner validation. Small tables get more folds, to steady the choice."""
-    if len(np.unique(problem.groups)) < 2:
-        problem = replace(problem, groups=np.arange(len(problem)))
     scores = np.zeros((len(among), len(problem), max(problem.classes, 1)))
-    for training, test in k_folds(
+    for training, test in inner_folds(
         problem, 4 if len(problem) < 1000 else 3 if len(among) > 1 else 2
     ):
-        scaling, scaled = _scaled(problem.take(training))
-        unseen = scaling(problem.rows[test])
-        for number, candidate in enumerate(among):
-            scores[number, test] = candidate.fit(scaled).scores(unseen)
+        tried = [(candidate, 0.0, np.zeros(0)) for candidate in among]
+        for number, pipeline in enumerate(fit_pipelines(problem.take(training), tried)):
+            scores[number, test] = pipeline.scores(problem.rows[test])
     calibrations = [_calibration(one, problem) for one in scores]
     merits = [
         _merit(one, fitted, problem) for one, fitted in zip(scores, calibrations, strict=True)
@@ -115,19 +128,23 @@ def select(problem: Problem, among: list[Candidate]) -> Selection:
     merits = list(merits - 0.25 * np.sqrt(np.divide(ranks, len(problem))))
     best: dict[str, int] = {}
     for number in np.argsort(np.negative(merits), kind="stable"):
-        best.setdefault(among[number].method, int(number))
+        best.setdefault(among[number].title, int(number))
     return Selection([(among[n], merits[n], calibrations[n]) for n in sorted(best.values())])
 
 
 def fit_pipelines(problem: Problem, tuned: list[tuple[Candidate, float, Matrix]]) -> list[Pipeline]:
-    scaling, scaled = _scaled(problem)
-    return [Pipeline(scaling, candidate.fit(scaled), fitted) for candidate, _, fitted in tuned]
+    prepared = cache(partial(scaled_problem, problem))
+    return [
+        Pipeline(scaling, candidate.fit(scaled), calibration, candidate.preprocessing)
+        for candidate, _, calibration in tuned
+        for scaling, scaled in [prepared(candidate.preprocessing)]
+    ]
 
 
-def _scaled(problem: Problem) -> tuple[Scaling, Problem]:
+def scaled_problem(problem: Problem, steps: Preprocessing) -> tuple[Scaling, Problem]:
     problem = problem.shaken()
-    scaling = Scaling.fit(problem.rows)
-    return scaling, replace(problem, rows=scaling(problem.rows))
+    scaling = Scaling.fit(rows := steps(problem.rows))
+    return scaling, replace(problem, rows=scaling(rows))
 
 
 def _merit(scores: Matrix, calibration: Matrix, problem: Problem) -> float:

@@ -53,7 +53,8 @@ class Shortcut:
 
 def find_shortcut(pipeline: Pipeline, sample: Matrix) -> Shortcut | None:
     """The narrowest shortcut that is accurate on half of the sample, fitted on the other half."""
-    if "sigmoid" not in pipeline.predictor.arrays or sample.shape[1] < 2000:
+    plain = pipeline.preprocessing.steps == "none"
+    if not plain or "sigmoid" not in pipeline.predictor.arrays or sample.shape[1] < 2000:
         return None
     layers, checking = dense_layers(pipeline.predictor.arrays), sample[:, 1::2]
     values, sums, needed = pipeline.scaling(sample.T[::2]).astype(np.float32), [], []

@@ -1,12 +1,12 @@
 """Nested validation: the whole procedure of choosing and fitting is scored on rows it never saw."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...analysis.blocks import map_blocks
 from .folds import Fold
-from .methods import METHODS
 from .model import Pipeline
 from .predictors import Matrix
 from .problem import Problem
@@ -52,27 +52,36 @@ class Validated:
         return np.concatenate([trial.said_by_method[title] for trial in self.trials])
 
 
+def with_final(folds: list[Fold], training: Matrix) -> list[Fold]:
+    """The folds, ending in one that trains on everything, as that of a test table already does."""
+    return folds if len(folds[0][0]) == len(training) else [*folds, (training, training[:0])]
+
+
 def validate(
-    problem: Problem, training: Matrix, folds: list[Fold], among: list[Candidate]
+    problem: Problem,
+    training: Matrix,
+    folds: list[Fold],
+    among: Callable[[Matrix], list[Candidate]],
 ) -> Validated:
-    """Run the procedure on each fold, and on all of `training` for the model that is kept."""
+    """Run the procedure on each fold, and on all of `training` for the model that is kept.
+
+    `among` gives the candidates for a fold, from the numbers of its training rows.
+    """
 
     def run(fold: Fold) -> Trial:
         seen, unseen = problem.take(fold[0]), problem.rows[fold[1]]
-        selection = select(seen, among)
+        selection = select(seen, among(fold[0]))
         tuned = selection.tuned if len(unseen) else [selection.tuned[selection.best]]
         pipelines = fit_pipelines(seen, tuned)
         best = selection.best if len(unseen) else 0
         by_method = {
-            METHODS[candidate.method].title: pipeline.predict(unseen)[0]
+            candidate.title: pipeline.predict(unseen)[0]
             for (candidate, _, _), pipeline in zip(tuned, pipelines, strict=True)
         }
         return Trial(
             fold, tuned[best][0], pipelines[best], *pipelines[best].predict(unseen), by_method
         )
 
-    # With a separate test table, the one fold already trains on everything.
-    last = [] if len(folds[0][0]) == len(training) else [(training, training[:0])]
     with fitting_quietly():
-        trials = list(map_blocks(run, folds + last))
+        trials = list(map_blocks(run, with_final(folds, training)))
     return Validated(trials[-1], trials[: len(folds)], problem)

@@ -1,0 +1,98 @@
+"""Reading every spectrum in a file or a folder, with what the files' names say of them."""
+
+import re
+import struct
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from .. import progress
+from ..errors import PhytoscopeError, listed
+from ..progress import log
+from ..tables import text
+from ..tables.columns import find_column, with_columns
+from .instruments import read_asd, read_sed, read_svc
+from .readings import Readings
+from .tabular import read_tabular
+
+_READERS = {".asd": read_asd, ".sig": read_svc, ".sed": read_sed}
+MOST_FILES = 200_000
+
+
+def read_file(path: Path, calibration: str) -> Readings | None:
+    reader = _READERS.get(path.suffix.lower())
+    try:
+        found = reader(path) if reader else read_tabular(path, calibration)
+        return found and found.check()
+    except (ValueError, IndexError, KeyError, struct.error) as error:
+        raise PhytoscopeError(
+            f"{path.name} cannot be read as spectra ({error}). Export it again, or move it away."
+        ) from error
+
+
+def read_files(
+    source: Path, calibration: str, names: str = "", skipped: Collection[Path] = ()
+) -> list[Readings]:
+    """Each row gets `file`, an `id` if it has none, and what `names` marks in its name."""
+    files = _listed(source, {path.resolve() for path in skipped}) if source.is_dir() else [source]
+    pattern, found, others = _pattern(names), [], []
+    for number, file in enumerate(files):
+        progress.report(number / len(files))
+        if (readings := read_file(file, calibration)) is None:
+            others.append(file.name)
+            continue
+        relative = file.relative_to(source if source.is_dir() else source.parent)
+        facts, stem = readings.facts, re.sub(r"(\.asd)?\.\w+$", "", relative.as_posix())
+        given = find_column(facts, "id")
+        facts = facts.rename(columns={given: "id"}) if given else facts.assign(id=Path(stem).name)
+        if pattern:
+            subjects = [f"{stem}/{name}" for name in facts["id"]] if given else [stem] * len(facts)
+            parts = [match.groupdict() if (match := pattern.search(s)) else {} for s in subjects]
+            facts = with_columns(facts, pd.DataFrame(parts, columns=list(pattern.groupindex)))
+        if source.is_dir() and not find_column(facts, "file"):
+            facts = facts.assign(file=relative.as_posix())
+        found.append(replace(readings, facts=facts))
+    if not found:
+        raise PhytoscopeError(
+            f"{source.name} holds no spectra. Choose .asd, .sig or .sed files, or tables whose "
+            "header "
+            "has a wavelength column or a column for each wavelength."
+        )
+    if others:
+        log.warning(f"These files hold no spectra, and are left out: {listed(others)}.")
+    return found
+
+
+def _listed(folder: Path, skipped: set[Path]) -> list[Path]:
+    files = []
+    for file in folder.rglob("*"):
+        hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+        is_export = file.name.lower().endswith(".asd.txt") and file.with_suffix("").exists()
+        wanted = file.suffix.lower() in {*_READERS, *text.SUFFIXES} and file.is_file()
+        if wanted and not (
+            hidden or is_export or skipped & {file.resolve(), *file.resolve().parents}
+        ):
+            files.append(file)
+        if len(files) > MOST_FILES:
+            raise PhytoscopeError(f"{folder} holds over {MOST_FILES:,} files. Import it in parts.")
+    return sorted(files)
+
+
+def _pattern(names: str) -> re.Pattern[str] | None:
+    """{date}/{plant}_{leaf}_* as an expression for the end of a path."""
+    if not names:
+        return None
+    names = re.sub(r"\.(asd|sig|sed|csv|txt)$", "", names.replace("\\", "/").lower())
+    fields = re.findall(r"\{([a-z]\w*)\}", names)
+    if not fields or len(set(fields)) < len(fields) or len(fields) + names.count("*") > 8:
+        raise PhytoscopeError(
+            "NAMES must mark one to eight different parts of the files' names in braces, as in "
+            "{date}/{plant}_{leaf}_*."
+        )
+    pieces = [
+        "[^/]*" if piece == "*" else f"(?P<{piece[1:-1]}>[^/]+?)" if n % 2 else re.escape(piece)
+        for n, piece in enumerate(re.split(r"(\{[a-z]\w*\}|\*)", names))
+    ]
+    return re.compile(f"(?:^|/){''.join(pieces)}$", re.IGNORECASE)

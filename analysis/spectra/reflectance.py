@@ -1,0 +1,129 @@
+"""From percent, absorbance or raw counts to reflectance."""
+
+import re
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from ..errors import PhytoscopeError
+from ..progress import log
+from .readings import Matrix, Readings, Values
+
+_NAMES = {"white": "white|wr|whiteref|ref|reference|panel", "dark": "dark|darkref"}
+_BRIGHTEST = 1.6
+# Every leaf reflects more in the second range of each pair, and so absorbs less there.
+_DARK_AND_BRIGHT = [((655, 685), (770, 850)), ((1430, 1470), (1050, 1120))]
+
+
+def named(facts: pd.DataFrame, kind: str) -> Matrix:
+    """Which rows are called white or dark references."""
+    word = re.compile(f"(?<![a-z])({_NAMES[kind]})(?![a-z])", re.IGNORECASE)
+    return np.array([bool(word.search(str(name))) for name in facts["id"]])
+
+
+def as_reflectance(
+    found: list[Readings],
+    values: Values,
+    whites: list[Readings],
+    darks: list[Readings],
+    panel: float,
+) -> list[Readings]:
+    """References that are among `found` calibrate the counts beside them, and are dropped."""
+    references = {
+        "white": _References(found, whites, "white"),
+        "dark": _References(found, darks, "dark"),
+    }
+    unknown = [one for one in found if one.values == "auto"]
+    if unknown and values == "auto":
+        values = _recognised(unknown, bool(whites))
+    results = []
+    for one in found:
+        kind, spectra = values if one.values == "auto" else one.values, one.spectra
+        if kind == "counts":
+            kept = ~(named(one.facts, "white") | named(one.facts, "dark"))
+            one = replace(one, facts=one.facts[kept])
+            spectra = _calibrated(one, spectra[kept], references) if kept.any() else spectra[kept]
+        with np.errstate(all="ignore"):
+            spectra = panel * (10**-spectra if kind == "absorbance" else spectra)
+        spectra = np.where(np.isfinite(spectra), spectra, np.nan) / (
+            100 if kind == "percent" else 1
+        )
+        results.append(replace(one, spectra=spectra, values="reflectance"))
+    if not (results := [one for one in results if len(one.facts)]):
+        raise PhytoscopeError("INPUT holds only white and dark references. Add the leaves' files.")
+    return results
+
+
+class _References:
+    """The mean of those given; or else of those so named, in the nearest folder that has any."""
+
+    def __init__(self, found: list[Readings], given: list[Readings], kind: str) -> None:
+        self.by_place: dict[tuple[bytes, PurePosixPath], list[Matrix]] = {}
+        for one in given or found:
+            rows = one.spectra if given else one.spectra[named(one.facts, kind)]
+            place = PurePosixPath() if given else _folder(one)
+            self.by_place.setdefault((_grid(one), place), []).extend(rows)
+
+    def of(self, one: Readings) -> Matrix | None:
+        places = (_folder(one), *_folder(one).parents)
+        rows = next(
+            filter(None, (self.by_place.get((_grid(one), place)) for place in places)), None
+        )
+        return np.mean(rows, axis=0) if rows else None
+
+
+def _grid(one: Readings) -> bytes:
+    return one.wavelengths.round(1).tobytes()
+
+
+def _folder(one: Readings) -> PurePosixPath:
+    return PurePosixPath(str(one.facts["file"].iloc[0]) if "file" in one.facts else "").parent
+
+
+def _calibrated(one: Readings, counts: Matrix, references: dict[str, _References]) -> Matrix:
+    white, dark = references["white"].of(one), references["dark"].of(one)
+    name = one.facts["id"].iloc[0]
+    if white is None:
+        raise PhytoscopeError(
+            f"{name} holds raw counts, and there is no white reference with its wavelengths. Give "
+            "one "
+            "as WHITE, or put a file called white beside it."
+        )
+    dark = np.zeros_like(white) if dark is None else dark
+    if (white > dark).mean() < 0.5:
+        raise PhytoscopeError("WHITE is not brighter than DARK. Check that they are not swapped.")
+    return np.asarray((counts - dark) / np.where(white > dark, white - dark, np.nan))
+
+
+def _recognised(unknown: list[Readings], has_white: bool) -> Values:
+    """One answer for all the files that do not say, so that a dark leaf is not read differently."""
+    everything = np.concatenate([one.spectra.ravel() for one in unknown])
+    if not np.isfinite(everything).any():
+        raise PhytoscopeError("The spectra hold no numbers. Check the files.")
+    low, bright = np.percentile(everything[np.isfinite(everything)], [20, 95])
+    if has_white or bright > 100 * _BRIGHTEST:
+        return "counts"
+    if low < 0 or _inverted(unknown):
+        raise PhytoscopeError(
+            "The spectra do not look like leaves' reflectance, and their files do not say what "
+            "they "
+            "are. Set VALUES: absorbance converts them, and reflectance keeps them as they are."
+        )
+    values: Values = "percent" if bright > _BRIGHTEST else "reflectance"
+    log.info(f"Values of up to about {bright:.3g} are taken as {values}.")
+    return values
+
+
+def _inverted(unknown: list[Readings]) -> bool:
+    ratios: list[float] = []
+    for one in unknown:
+        for pair in _DARK_AND_BRIGHT:
+            dark, bright = (
+                one.spectra[:, (low <= one.wavelengths) & (one.wavelengths <= high)]
+                for low, high in pair
+            )
+            if dark.size and bright.size:
+                ratios.extend(dark.mean(axis=1) > 1.2 * bright.mean(axis=1))
+    return bool(ratios) and np.mean(ratios).item() > 0.5

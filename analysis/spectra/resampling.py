@@ -1,0 +1,36 @@
+"""Spectra on another grid of wavelengths."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import PhytoscopeError, listed
+from .columns import stretches
+
+Matrix = NDArray[Any]
+_WIDEST_STEP = 25  # nanometres; a camera's few bands say little of what lies between them
+
+
+def covered(known: Matrix, wanted: Matrix) -> Matrix:
+    """Which wanted wavelengths lie among the known ones, to within half a step and in no gap."""
+    flags = np.isin(wanted, known)
+    for part in (known[stretch] for stretch in stretches(known)):
+        if len(part) > 1 and (step := float(np.median(np.diff(part)))) <= _WIDEST_STEP:
+            flags |= (part[0] - step / 2 <= wanted) & (wanted <= part[-1] + step / 2)
+    return flags
+
+
+def resampled(spectra: Matrix, known: ArrayLike, wanted: ArrayLike, who: str) -> Matrix:
+    """Rows at `known` wavelengths, interpolated linearly. `who` is named if they fall short."""
+    have, want = np.asarray(known, float), np.asarray(wanted, float)
+    if len(lacking := want[~covered(have, want)]):
+        spans = (f"{have[part][0]:g}-{have[part][-1]:g}" for part in stretches(have))
+        raise PhytoscopeError(
+            f"{who} covers {listed(spans)} nm, but {len(lacking)} of the model's bands, from "
+            f"{lacking.min():g} to {lacking.max():g} nm, lie outside that. Measure them, or train "
+            "with WAVELENGTHS set to what both cover."
+        )
+    place = np.interp(want, have, np.arange(len(have)))
+    below, above = spectra[:, np.floor(place).astype(int)], spectra[:, np.ceil(place).astype(int)]
+    return np.asarray(below + (above - below) * (place % 1))

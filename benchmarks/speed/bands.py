@@ -1,0 +1,41 @@
+"""Band selection beside the same search as plain scikit-learn loops, on simulated leaves."""
+
+import time
+
+import numpy as np
+import vineyard
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_score
+
+from phytoscope.models.bands.genetic import Evolution
+from phytoscope.models.bands.judges import Discriminant
+from phytoscope.models.bands.vote import forward_order, voted_bands
+from phytoscope.models.classifier.folds import k_folds
+from phytoscope.models.classifier.preprocessing import Preprocessing
+from phytoscope.models.classifier.problem import Problem
+from phytoscope.models.classifier.selection import fitting_quietly, scaled_problem
+
+
+def genetic_search():
+    """Both sides judge the same sets of bands, with the same model and folds, on one core."""
+    table = vineyard.table(7, planted=(705, 1200))
+    ill = (table.pop("health") == "ill").to_numpy(int)
+    problem = scaled_problem(Problem(table.to_numpy(), ill, np.arange(60), 2), Preprocessing())[1]
+    few = problem.of_columns(voted_bands(problem, 100, as_studied=False))
+    folds, lda = k_folds(few, 3), LinearDiscriminantAnalysis("lsqr", 1 / 60, [0.5, 0.5])
+
+    def plain(bands):
+        return cross_val_score(lda, few.rows[:, bands], ill, cv=folds).mean().round(9)
+
+    times = []
+    for judge_of in (lambda: Discriminant(few, folds), lambda: plain):
+        started, judge = time.perf_counter(), judge_of()
+        with fitting_quietly():
+            found, judged = Evolution(generations=100).search(judge, forward_order(few, 100), 0)
+        times.append((time.perf_counter() - started) / judged)
+        print(f"{judged} sets judged; {len(found)} bands kept, of accuracy {plain(found):.3f}")
+    ours, theirs = (1000 * seconds for seconds in times)
+    print(
+        f"| 1,000 judgements of bands | 60 x 100 | {ours:.2f} | {theirs:.1f} | {theirs / ours:.0f} "
+        "|"
+    )

@@ -1,0 +1,1 @@
+"""Choosing the few bands that tell the classes apart."""

@@ -1,0 +1,63 @@
+"""The genetic search for few bands that classify well."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..classifier.predictors import Matrix
+from .judges import Judge
+
+POPULATION, _ELITE = 20, 2
+
+
+@dataclass(frozen=True)
+class Evolution:
+    """Fitness is (1 - alpha) accuracy + alpha (1 - kept / total)."""
+
+    alpha: float = 0.1
+    most_bands: int | None = None
+    generations: int = 4000
+    patience: int = 100  # generations without gain, after which the search ends
+
+    def search(self, judge: Judge, order: Matrix, seed: int) -> tuple[Matrix, int]:
+        """The fittest bands, and how many sets were judged. `order` has the likeliest first."""
+        random, total = np.random.default_rng(seed), len(order)
+        known: dict[bytes, float] = {}
+
+        def fitness(bits: Matrix) -> float:
+            if (key := bits.tobytes()) not in known:
+                kept = np.flatnonzero(bits)
+                known[key] = (1 - self.alpha) * judge(kept) + self.alpha * (1 - len(kept) / total)
+            return known[key]
+
+        # Half start at random, and half as the first few of `order`.
+        strings = random.random((POPULATION, total)) < 10 / total
+        strings[::2] = np.argsort(order) < np.arange(1, POPULATION + 1, 2)[:, None]
+        best, stalled = -np.inf, 0
+        for _ in range(self.generations):
+            strings = self._within_limits(strings, random)
+            merits = np.array([fitness(bits) for bits in strings])
+            ranked = strings[np.argsort(-merits, kind="stable")]
+            best, stalled = max(best, merits.max()), 0 if merits.max() > best else stalled + 1
+            if stalled >= self.patience:
+                break
+            strings = np.vstack([ranked[:_ELITE], _children(ranked, random)])
+        return np.flatnonzero(ranked[0]), len(known)
+
+    def _within_limits(self, strings: Matrix, random: np.random.Generator) -> Matrix:
+        """At least one band, and at most `most_bands`, dropped or added at random."""
+        place = np.argsort(np.argsort(random.random(strings.shape) - strings, axis=1), axis=1)
+        return np.asarray(place < strings.sum(axis=1, keepdims=True).clip(1, self.most_bands))
+
+
+def _children(ranked: Matrix, random: np.random.Generator) -> Matrix:
+    """Parents by tournaments of two, then one-point crossover and flipped bits."""
+    count, total = POPULATION - _ELITE, ranked.shape[1]
+    mothers, fathers = ranked[random.integers(POPULATION, size=(2, 2, count)).min(axis=0)]
+    children = np.where(
+        np.arange(total) < random.integers(total, size=(count, 1)), mothers, fathers
+    )
+    # One band comes and one goes on average; one rate for both would only ever add bands.
+    kept = children.sum(axis=1, keepdims=True)
+    rate = 1 / np.maximum(np.where(children, kept, total - kept), 2)
+    return np.asarray(children ^ (random.random(children.shape) < rate))

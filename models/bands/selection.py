@@ -1,0 +1,111 @@
+"""Band selection, repeated inside every validation fold so that its score is honest."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ...analysis import progress
+from ...analysis.blocks import map_blocks
+from ...analysis.errors import PhytoscopeError
+from ...analysis.spectra.columns import band_columns
+from ..classifier.folds import Fold, inner_folds
+from ..classifier.predictors import Matrix
+from ..classifier.problem import Problem
+from ..classifier.selection import Candidate, fitting_quietly, scaled_problem
+from ..classifier.task import Task
+from ..classifier.training import Trained, fit
+from ..classifier.validation import with_final
+from .genetic import Evolution
+from .judges import Discriminant, boosting
+from .vote import forward_order, voted_bands
+
+STUDY_METHODS = ("logistic", "svm", "xgboost", "forest", "cubist")
+_CURVE_BANDS = 30
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The bands that one fold's training rows chose."""
+
+    voted: Matrix
+    genetic: Matrix
+    order: Matrix  # the voted bands, as forward selection adds them
+    curve: tuple[float, ...] = ()  # held-out accuracy with the first of those, the first two...
+
+
+@dataclass(frozen=True)
+class Selected:
+    task: Task
+    choices: list[Choice]  # for each fold, ending in that of all the training rows
+    trained: dict[str, Trained]  # on all, the voted and the genetic bands
+
+    @property
+    def bands(self) -> list[str]:
+        return [self.task.features[number] for number in self.choices[-1].genetic]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """For each band: whether it was chosen at last, and by what share of the searches."""
+        numbers = np.arange(len(self.task.features))
+        voted, genetic = (
+            np.array([np.isin(numbers, getattr(choice, kind)) for choice in self.choices])
+            for kind in ("voted", "genetic")
+        )
+        return pd.DataFrame(
+            {
+                "band": self.task.features,
+                "voted": voted[-1].astype(int),
+                "chosen": genetic[-1].astype(int),
+                "voted_share": voted.mean(axis=0).round(3),
+                "chosen_share": genetic.mean(axis=0).round(3),
+            }
+        )
+
+
+def choose(scaled: Problem, count: int, evolution: Evolution, as_studied: bool) -> Choice:
+    voted = voted_bands(scaled, count, as_studied)
+    few = scaled.of_columns(voted)
+    judge = (boosting if as_studied else Discriminant)(few, inner_folds(few, 3))
+    order = forward_order(few, len(voted))
+    return Choice(voted, voted[evolution.search(judge, order, scaled.seed)[0]], voted[order])
+
+
+def select_bands(task: Task, count: int, evolution: Evolution, as_studied: bool) -> Selected:
+    if band_columns(task.features) != task.features or len(task.features) < 2:
+        raise PhytoscopeError(
+            "INPUT is not a table of spectra, with columns named by wavelength. Make one with "
+            "Import spectra or Extract spectra."
+        )
+    steps, folds = (
+        task.preprocessing(task.options.preprocessing),
+        with_final(task.folds, task.training),
+    )
+
+    def search(fold: Fold) -> Choice:
+        scaling, seen = scaled_problem(task.problem.take(fold[0]), steps)
+        choice = choose(seen, count, evolution, as_studied)
+        if not len(fold[1]):
+            return choice
+        order = choice.order[:_CURVE_BANDS]
+        everything = replace(task.problem, rows=scaling(steps(task.problem.rows))[:, order])
+        judge = Discriminant(everything, [fold])
+        return replace(choice, curve=tuple(judge(np.arange(n + 1)) for n in range(len(order))))
+
+    with fitting_quietly(), progress.part(0, 0.6):
+        choices = list(map_blocks(search, folds))
+    among = task.candidates(STUDY_METHODS if as_studied else ())
+    by_rows = {fold[0].tobytes(): choice for fold, choice in zip(folds, choices, strict=True)}
+
+    def on(kind: str) -> Trained:
+        def narrowed(training: Matrix) -> list[Candidate]:
+            kept = getattr(by_rows[training.tobytes()], kind).tolist() if kind != "all" else ()
+            return [replace(one, preprocessing=replace(steps, kept=tuple(kept))) for one in among]
+
+        return fit(task, narrowed)
+
+    trained = {}
+    for number, kind in enumerate(("all", "voted", "genetic")):
+        with progress.part(0.6 + number * 0.4 / 3, 0.6 + (number + 1) * 0.4 / 3):
+            trained[kind] = on(kind)
+    return Selected(task, choices, trained)
