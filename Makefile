@@ -1,7 +1,7 @@
 # Each target builds the environment of environment.yml first, if it is not in the user's cache.
 RUN := python3 tools/environment.py
 
-.PHONY: demo test lint bench accuracy zip generated
+.PHONY: demo test lint bench accuracy zip generated compatibility screenshots pins
 
 demo: ## Train on a simulated trial and map it, into demo/
 	$(RUN) python tools/demo.py demo
@@ -26,6 +26,16 @@ accuracy: ## Measure the figures of docs/accuracy.md
 zip: ## Package the plugin, into dist/
 	$(RUN) python tools/make_zip.py dist
 
-generated: ## Write the workflows and the reference page again
+generated: ## Write the declarations, the workflows and the reference page again
+	$(RUN) python tools/make_declarations.py
 	$(RUN) python tools/make_workflows.py
 	$(RUN) python tools/make_reference.py
+
+compatibility: ## Install on bare QGIS 3.34 and 3.40, and with pip, and run the main job on each
+	python3 tools/compatibility.py $(CHECKS)
+
+screenshots: ## Follow the tutorial in the QGIS desktop, into docs/pictures/
+	$(RUN) python tools/desktop.py
+
+pins: ## Bring the installer's versions up to date; then run make compatibility
+	$(RUN) uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o resources/pins/constraints.txt

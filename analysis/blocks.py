@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
@@ -42,7 +42,7 @@ def threads(function: Callable[[Any], Any], most_at_once: int) -> Iterator[Worke
         yield Workers(lambda task: pool.submit(function, task), count)
 
 
-def in_order(workers: Workers, tasks: Sequence[Any]) -> Iterator[Any]:
+def in_order(workers: Workers, tasks: Sequence[Any]) -> Generator[Any, None, None]:
     """Each task's result, with only a few more in flight than there are workers."""
     waiting = iter(tasks)
     in_flight: deque[Future[Any]] = deque()
@@ -64,7 +64,7 @@ def map_blocks(
     `most_at_once` is how many tasks fit in memory together, so memory depends on neither the
     raster's size nor the number of cores.
     """
-    with threads(function, most_at_once) as workers:
-        for done, result in enumerate(in_order(workers, tasks), 1):
+    with threads(function, most_at_once) as workers, closing(in_order(workers, tasks)) as results:
+        for done, result in enumerate(results, 1):
             yield result
             progress.report(done / len(tasks))

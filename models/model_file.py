@@ -55,6 +55,12 @@ def reading_model(path: Path, *kinds: Kind) -> Iterator[tuple[dict[str, Any], Ar
         ) from error
 
 
+def digest_of(path: Path) -> str:
+    """Tells one model from another, so that no run resumes with a different one."""
+    with zipfile.ZipFile(path) as archive:
+        return str([(part.CRC, part.file_size) for part in archive.infolist()])
+
+
 def _check_header(manifest: dict[str, Any], path: Path, kinds: tuple[Kind, ...]) -> None:
     if manifest["format"] != "phytoscope":
         raise ValueError("another program wrote it")

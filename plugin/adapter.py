@@ -13,8 +13,7 @@ from qgis.core import (
     QgsProcessingOutputString,
 )
 
-from ..processing_algorithms.declaration import Algorithm
-from ..processing_algorithms.parameters import LayerOutput, Output, RasterOutput
+from .declared import Algorithm
 from .definitions import definition
 from .launcher import run_in_worker
 from .settings import worker_python
@@ -56,13 +55,21 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
         return self.declared.help[0]
 
     def shortHelpString(self) -> str:
-        return "\n".join(html.escape(paragraph, quote=False) for paragraph in self.declared.help)
+        """With the parameters' help, which QGIS would show only as tool tips."""
+        explained = (
+            f"<b>{html.escape(p.label)}</b> ({p.name}). {html.escape(p.help)}"
+            for p in self.declared.parameters
+            if p.help and not p.advanced
+        )
+        return "\n".join(
+            [*(html.escape(text, quote=False) for text in self.declared.help), *explained]
+        )
 
     def initAlgorithm(self, _configuration: Any = None) -> None:
         for parameter in self.declared.parameters:
             self.addParameter(definition(parameter))
         for name, description in self.declared.figures.items():
-            is_text = name.endswith(("FIELD", "METHOD", "BANDS"))
+            is_text = name.endswith(("FIELD", "METHOD", "BANDS", "PYTHON"))
             kind = QgsProcessingOutputString if is_text else QgsProcessingOutputNumber
             self.addOutput(kind(name, description))
 
@@ -71,8 +78,8 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
     ) -> bool:
         """Read the inputs here, on the thread that owns their layers."""
         values = Values(self, given, context)
-        inputs = (p for p in self.declared.parameters if not isinstance(p.kind, Output))
-        self.arguments = {parameter.argument: values[parameter] for parameter in inputs}
+        inputs = (p for p in self.declared.parameters if not p.is_a("Output"))
+        self.arguments = {parameter.name.lower(): values[parameter] for parameter in inputs}
         self.python = worker_python()
         return True
 
@@ -82,12 +89,12 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
         # Naming an output asks for it to be loaded, and only this context's requests are kept.
         values, outputs = Values(self, given, context), {}
         for parameter in self.declared.parameters:
-            if isinstance(parameter.kind, Output) and (path := values[parameter]):
-                self.arguments[parameter.argument], outputs[path] = path, parameter.kind
+            if parameter.is_a("Output") and (path := values[parameter]):
+                self.arguments[parameter.name.lower()], outputs[path] = path, parameter
         paths = list(map(Path, outputs))
         results = run_in_worker(self.declared.id, self.arguments, paths, self.python, feedback)
-        for path, kind in outputs.items():
-            if isinstance(kind, LayerOutput | RasterOutput) and context.willLoadLayerOnCompletion(
+        for path, parameter in outputs.items():
+            if parameter.is_a("LayerOutput", "RasterOutput") and context.willLoadLayerOnCompletion(
                 path
             ):
                 _OwnStyle.alive.append(_OwnStyle())

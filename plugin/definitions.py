@@ -1,87 +1,86 @@
-"""A declared parameter as a Processing parameter."""
+"""A declared parameter as a Processing parameter. These enums' names hold from QGIS 3.34 to 4."""
 
-import math
 from typing import Any
 
 from qgis import core
-from qgis.core import Qgis
 
-from ..processing_algorithms import parameters as kinds
-from ..processing_algorithms.declaration import Parameter
+from .declared import Parameter
 
-_TYPES = Qgis.ProcessingSourceType
+_TYPES, _FLAG = core.QgsProcessing.SourceType, core.QgsProcessingParameterDefinition.Flag
 _ACCEPTED = {
-    "polygons": [_TYPES.VectorPolygon],
-    "shapes": [_TYPES.VectorPolygon, _TYPES.VectorPoint],
-    "rows": [_TYPES.Vector],
+    "polygons": [_TYPES.TypeVectorPolygon],
+    "shapes": [_TYPES.TypeVectorPolygon, _TYPES.TypeVectorPoint],
+    "rows": [_TYPES.TypeVector],
 }
 
 
 def definition(parameter: Parameter) -> Any:
-    kind = parameter.kind
-    made = _output(parameter) if isinstance(kind, kinds.Output) else _input(parameter)
-    made.setHelp(kind.help)
+    made = _output(parameter) if parameter.is_a("Output") else _input(parameter)
+    made.setHelp(parameter.help)
     flags = made.flags()
-    if not parameter.required and parameter.default in (None, "", ()):
-        flags |= Qgis.ProcessingParameterFlag.Optional
-    if kind.advanced:
-        flags |= Qgis.ProcessingParameterFlag.Advanced
+    if not parameter.required and parameter.default is None:
+        flags |= _FLAG.FlagOptional
+    if parameter.advanced:
+        flags |= _FLAG.FlagAdvanced
     made.setFlags(flags)
     return made
 
 
 def _input(parameter: Parameter) -> Any:
-    kind, named = parameter.kind, (parameter.name, parameter.kind.label)
-    match kind:
-        case kinds.Rasters():
-            return core.QgsProcessingParameterMultipleLayers(*named, _TYPES.Raster)
-        case kinds.Layers():
-            return core.QgsProcessingParameterMultipleLayers(*named, _TYPES.VectorAnyGeometry)
-        case kinds.Raster():
-            return core.QgsProcessingParameterRasterLayer(*named)
-        case kinds.Layer():
-            return core.QgsProcessingParameterFeatureSource(*named, _ACCEPTED[kind.accepts])
-        case kinds.Folder():
-            return core.QgsProcessingParameterFile(
-                *named, Qgis.ProcessingFileParameterBehavior.Folder
-            )
-        case kinds.Input():
-            return core.QgsProcessingParameterFile(*named, fileFilter=kind.filter)
-        case kinds.Field():
-            return core.QgsProcessingParameterField(
-                *named, parameter.default or None, kind.of.upper()
-            )
-        case kinds.Number():
-            types = Qgis.ProcessingNumberParameterType
-            numbers = types.Integer if parameter.type is int else types.Double
-            number = core.QgsProcessingParameterNumber(*named, numbers, parameter.default)
-            if math.isfinite(kind.least):
-                number.setMinimum(kind.least)
-            if math.isfinite(kind.most):
-                number.setMaximum(kind.most)
-            number.setMetadata({"widget_wrapper": {"decimals": 4}})
-            return number
+    named, default = (parameter.name, parameter.label), parameter.default
+    if parameter.is_a("Several"):
+        kind = _TYPES.TypeRaster if parameter.is_a("Rasters") else _TYPES.TypeVectorAnyGeometry
+        return core.QgsProcessingParameterMultipleLayers(*named, kind)
+    if parameter.is_a("Raster"):
+        return core.QgsProcessingParameterRasterLayer(*named)
+    if parameter.is_a("Layer"):
+        return core.QgsProcessingParameterFeatureSource(*named, _ACCEPTED[parameter.accepts])
+    if parameter.is_a("Folder"):
+        return core.QgsProcessingParameterFile(
+            *named, core.QgsProcessingParameterFile.Behavior.Folder
+        )
+    if parameter.is_a("Input"):
+        files = f"{parameter.filter};;All files (*.*)" if parameter.filter else ""
+        return core.QgsProcessingParameterFile(*named, fileFilter=files)
+    if parameter.is_a("Field"):
+        return core.QgsProcessingParameterField(*named, default, parameter.of.upper())
+    if parameter.is_a("Extent"):
+        return core.QgsProcessingParameterExtent(*named)
+    if parameter.is_a("Number"):
+        return _number(parameter)
     if parameter.choices:
         return core.QgsProcessingParameterEnum(
-            *named, parameter.choices, defaultValue=parameter.default, usesStaticStrings=True
+            *named, parameter.choices, defaultValue=default, usesStaticStrings=True
         )
-    if parameter.type is bool:
-        return core.QgsProcessingParameterBoolean(*named, parameter.default)
-    return core.QgsProcessingParameterString(*named, parameter.default or None)
+    if parameter.type == "bool":
+        return core.QgsProcessingParameterBoolean(*named, default)
+    return core.QgsProcessingParameterString(*named, default)
+
+
+def _number(parameter: Parameter) -> Any:
+    types = core.QgsProcessingParameterNumber.Type
+    kind = types.Integer if parameter.type == "int" else types.Double
+    number = core.QgsProcessingParameterNumber(
+        parameter.name, parameter.label, kind, parameter.default
+    )
+    if parameter.least is not None:
+        number.setMinimum(parameter.least)
+    if parameter.most is not None:
+        number.setMaximum(parameter.most)
+    number.setMetadata({"widget_wrapper": {"decimals": 4}})
+    return number
 
 
 def _output(parameter: Parameter) -> Any:
-    kind, named = parameter.kind, (parameter.name, parameter.kind.label)
-    assert isinstance(kind, kinds.Output)
-    match kind:
-        case kinds.FolderOutput():
-            made = core.QgsProcessingParameterFolderDestination(*named)
-        case kinds.LayerOutput():
-            made = core.QgsProcessingParameterVectorDestination(*named)
-        case kinds.RasterOutput():
-            made = core.QgsProcessingParameterRasterDestination(*named)
-        case _:
-            files = (f"{suffix[1:].upper()} files (*{suffix})" for suffix in kind.suffixes)
-            made = core.QgsProcessingParameterFileDestination(*named, ";;".join(files))
-    made.setCreateByDefault(parameter.required or isinstance(kind, kinds.ReportOutput))
+    named = parameter.name, parameter.label
+    if parameter.is_a("FolderOutput"):
+        made = core.QgsProcessingParameterFolderDestination(*named)
+    elif parameter.is_a("LayerOutput"):
+        made = core.QgsProcessingParameterVectorDestination(*named)
+    elif parameter.is_a("RasterOutput"):
+        made = core.QgsProcessingParameterRasterDestination(*named)
+    else:
+        files = (f"{suffix[1:].upper()} files (*{suffix})" for suffix in parameter.suffixes)
+        made = core.QgsProcessingParameterFileDestination(*named, ";;".join(files))
+    made.setCreateByDefault(parameter.required or parameter.is_a("ReportOutput"))
     return made

@@ -1,39 +1,26 @@
-"""Starting a worker process, relaying its events, and ending it."""
+"""Running one job in a worker process, and relaying its events."""
+
+from __future__ import annotations
 
 import contextlib
 import json
 import os
-import queue
 import shutil
-import subprocess  # nosec B404: a fixed argument list, no shell
-import sys
 import tempfile
-import threading
+import time
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
-from qgis.PyQt.QtCore import QCoreApplication, QEventLoop
 
-from ..processing_algorithms.staging import hidden_folder
+from ..analysis.tables.sources import hidden_folder
+from .declared import ROOT
+from .processes import foreign_environment, lines_of, running
+from .settings import own_python
 
-WORKER = Path(__file__).parents[1] / "processing_algorithms" / "worker.py"
-# These describe QGIS's own Python, GDAL and PROJ, and would break another installation's.
-_NOT_INHERITED = ("PYTHON", "PROJ_DATA", "PROJ_LIB", "GDAL_DATA", "GDAL_DRIVER_PATH")
-
-
-def own_python() -> Path:
-    """QGIS's interpreter. `sys.executable` is often QGIS itself."""
-    version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    prefix, beside = Path(sys.prefix), Path(sys.executable).parent
-    places = [
-        prefix / f"bin/python{version}",
-        prefix / "python.exe",
-        beside / "python",
-        beside / "bin/python3",
-    ]
-    return next((place for place in places if place.is_file()), Path("python3"))
+WORKER = ROOT / "processing_algorithms" / "worker.py"
 
 
 def run_in_worker(
@@ -47,79 +34,40 @@ def run_in_worker(
     token = uuid.uuid4().hex[:12]
     scratch = [str(hidden_folder(output, token)) for output in outputs]
     job = {"algorithm": algorithm, "arguments": arguments, "token": token, "scratch": scratch}
-    with tempfile.TemporaryFile() as chatter:
-        worker = _start(python, chatter)
-        assert worker.stdin is not None and worker.stdout is not None
+    # Without this, the worker's own folder comes first on its path.
+    environment = (foreign_environment() if python else dict(os.environ)) | {"PYTHONSAFEPATH": "1"}
+    with contextlib.ExitStack() as stack:
+        for folder in scratch:
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        chatter = stack.enter_context(tempfile.TemporaryFile())
         try:
-            with contextlib.suppress(OSError):  # a worker that has died is reported below
-                worker.stdin.write(json.dumps(job).encode() + b"\n")
-                worker.stdin.flush()
-            result = _relay(worker.stdout, feedback)
-        finally:
-            worker.kill()
-            worker.wait()
-            with contextlib.suppress(OSError):
-                worker.stdin.close()
-            for folder in scratch:
-                shutil.rmtree(folder, ignore_errors=True)
-        if result is None:
-            chatter.seek(0)
-            raise QgsProcessingException(
-                f"The worker process ended unexpectedly (code {worker.returncode}), perhaps for "
-                f"lack of memory. Close other programs, and try again. "
-                f"{chatter.read()[-600:].decode(errors='replace')}"
+            worker = stack.enter_context(
+                running([python or own_python(), WORKER], environment, chatter)
             )
-    return result
-
-
-def _start(python: str, chatter: IO[bytes]) -> "subprocess.Popen[bytes]":
-    environment = dict(os.environ)
-    if python:
-        environment = {k: v for k, v in environment.items() if not k.startswith(_NOT_INHERITED)}
-    # Otherwise the worker's own folder comes first on its path.
-    environment["PYTHONSAFEPATH"] = "1"
-    try:
-        return subprocess.Popen(  # nosec B603
-            [python or str(own_python()), str(WORKER)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=chatter,
-            env=environment,
-            start_new_session=True,  # Ctrl-C is for QGIS to handle
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-    except OSError as error:
+        except OSError as error:
+            raise QgsProcessingException(
+                f"Python could not be started ({error}). Choose Plugins > Phytoscope > Set up, or "
+                "run phytoscope:installenvironment."
+            ) from None
+        assert worker.stdin is not None
+        with contextlib.suppress(OSError):  # a worker that has died is reported below
+            worker.stdin.write(json.dumps(job).encode() + b"\n")
+            worker.stdin.flush()
+        if (result := _relay(lines_of(worker, feedback), feedback)) is not None:
+            return result
+        chatter.seek(0)
         raise QgsProcessingException(
-            f"Python could not be started ({error}). Check the interpreter under Options > "
-            "Processing > Providers > Phytoscope."
-        ) from None
+            f"The worker process ended unexpectedly (code {worker.wait()}), perhaps for lack of "
+            "memory. Close other programs and try again, or run Check environment. "
+            f"{chatter.read()[-600:].decode(errors='replace')}"
+        )
 
 
-def _relay(stream: IO[bytes], feedback: QgsProcessingFeedback) -> dict[str, Any] | None:
-    lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-
-    def read() -> None:
-        with stream:
-            for line in stream:
-                lines.put(line)
-        lines.put(None)
-
-    threading.Thread(target=read, daemon=True).start()
-    show = {
-        "progress": feedback.setProgress,
-        "info": feedback.pushInfo,
-        "warning": feedback.pushWarning,
-    }
-    while not feedback.isCanceled():
-        # qgis_process notices Ctrl-C only through its event loop.
-        QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-        try:
-            line = lines.get(timeout=0.1)
-        except queue.Empty:
-            continue
-        if line is None:
-            return None
-        if not line.startswith(b'{"'):  # a greeting from the interpreter's own start-up
+def _relay(lines: Iterator[str], feedback: QgsProcessingFeedback) -> dict[str, Any] | None:
+    clock = _Clock(feedback)
+    show = {"progress": clock.show, "info": feedback.pushInfo, "warning": feedback.pushWarning}
+    for line in lines:
+        if not line.startswith('{"'):  # a greeting from the interpreter's own start-up
             continue
         ((kind, content),) = json.loads(line).items()
         if kind == "result":
@@ -127,4 +75,24 @@ def _relay(stream: IO[bytes], feedback: QgsProcessingFeedback) -> dict[str, Any]
         if kind == "error":
             raise QgsProcessingException(content)
         show[kind](content)
-    raise QgsProcessingException("Cancelled.")  # returning would count as success
+    return None
+
+
+class _Clock:
+    """Shows progress, and the time left by the pace since progress first moved."""
+
+    def __init__(self, feedback: QgsProcessingFeedback) -> None:
+        self.feedback, self.said, self.next_word = feedback, "", 0.0
+        self.start: tuple[float, int] | None = None
+
+    def show(self, percent: int) -> None:
+        self.feedback.setProgress(percent)
+        now = time.monotonic()
+        self.start = began, first = self.start or (now, percent)
+        if now < max(began + 3, self.next_word) or percent <= first:
+            return
+        left = (now - began) / (percent - first) * (100 - percent)
+        words = f"{round(left / 60)} minutes" if left > 90 else f"{5 * round(left / 5)} seconds"
+        if left > 4 and words != self.said:  # each also goes into the log, so not too often
+            self.said, self.next_word = words, now + max(5, left / 10)
+            self.feedback.setProgressText(f"About {words} left")

@@ -1,17 +1,16 @@
 """The Processing provider, and the plugin that registers it."""
 
-from pathlib import Path
+from __future__ import annotations
+
+from typing import Any
 
 from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from ..processing_algorithms.declaration import ALGORITHMS
-from ..processing_algorithms.parameters import LayerOutput, RasterOutput
-from . import settings
+from . import installer, settings
 from .adapter import Adapter
+from .declared import RESOURCES, algorithms
 from .workflow import Workflow
-
-RESOURCES = Path(__file__).parents[1] / "resources"
 
 
 class Provider(QgsProcessingProvider):  # type: ignore[misc]
@@ -25,13 +24,18 @@ class Provider(QgsProcessingProvider):  # type: ignore[misc]
         return QIcon(str(RESOURCES / "icon.svg"))
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
-        return [suffix[1:] for suffix in LayerOutput.suffixes]
+        return self._formats("LayerOutput")
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
-        return [suffix[1:] for suffix in RasterOutput.suffixes]
+        return self._formats("RasterOutput")
+
+    def _formats(self, kind: str) -> list[str]:
+        like = next(p for one in algorithms() for p in one.parameters if p.is_a(kind))
+        return [suffix[1:] for suffix in like.suffixes]
 
     def loadAlgorithms(self) -> None:
-        for declared in ALGORITHMS.values():
+        self.addAlgorithm(installer.Installer(installer.DECLARED))
+        for declared in algorithms():
             self.addAlgorithm(Adapter(declared))
         if QgsApplication.processingRegistry().providerById(self.id()):
             self.load_workflows()
@@ -43,9 +47,12 @@ class Provider(QgsProcessingProvider):  # type: ignore[misc]
 
 
 class Plugin:
-    def __init__(self) -> None:
+    """`iface` is None in qgis_process."""
+
+    def __init__(self, iface: Any) -> None:
+        self.iface = iface
         self.provider: Provider | None = None
-        self.in_desktop = False
+        self.menu: Any = None
 
     def initProcessing(self) -> None:
         if self.provider is None:
@@ -54,12 +61,15 @@ class Plugin:
             self.provider.load_workflows()
 
     def initGui(self) -> None:
+        from .desktop.menu import Menu
+
         self.initProcessing()
-        self.in_desktop = True
+        self.menu = Menu(self.iface)
         settings.show_in_options("Phytoscope")
 
     def unload(self) -> None:
-        if self.in_desktop:
+        if self.menu:
+            self.menu.remove()
             settings.remove_from_options()
         QgsApplication.processingRegistry().removeProvider("phytoscope")
-        self.provider = None
+        self.provider = self.menu = None

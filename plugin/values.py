@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    Qgis,
+    QgsFeatureRequest,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -23,8 +23,7 @@ from qgis.core import (
 )
 
 from ..analysis.tables.sources import join_source, split_source
-from ..processing_algorithms import parameters as kinds
-from ..processing_algorithms.declaration import Parameter
+from .declared import Parameter
 
 
 class Values:
@@ -43,35 +42,38 @@ class Values:
         if QgsVariantUtils.isNull(value) or value in ("", []):
             return None
         algorithm, asked = self.algorithm, (self.given, name, self.context)
-        match parameter.kind:
-            case kinds.Output():
-                return self._output(parameter)
-            case kinds.Rasters():
-                return self._rasters(name)
-            case kinds.Raster():
-                return self._raster(algorithm.parameterAsRasterLayer(*asked))
-            case kinds.Layers():
-                return [self._layer(layer) for layer in algorithm.parameterAsLayerList(*asked)]
-            case kinds.Layer():
-                return self._source(name)
-            case kinds.Input():
-                return algorithm.parameterAsFile(*asked)
-            case kinds.Number():
-                return algorithm.parameterAsDouble(*asked)
-        if parameter.type is bool:
+        if parameter.is_a("Output"):
+            return self._output(parameter)
+        if parameter.is_a("Rasters"):
+            return self._rasters(name)
+        if parameter.is_a("Raster"):
+            return self._raster(algorithm.parameterAsRasterLayer(*asked))
+        if parameter.is_a("Layers"):
+            return [self._layer(layer) for layer in algorithm.parameterAsLayerList(*asked)]
+        if parameter.is_a("Layer"):
+            return self._source(name)
+        if parameter.is_a("Input"):
+            return algorithm.parameterAsFile(*asked)
+        if parameter.is_a("Number"):
+            return algorithm.parameterAsDouble(*asked)
+        if parameter.is_a("Extent"):
+            box, crs = algorithm.parameterAsExtent(*asked), algorithm.parameterAsExtentCrs(*asked)
+            sides = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()}"
+            return f"{sides} [{crs.authid() or crs.toWkt()}]" if crs.isValid() else sides
+        if parameter.type == "bool":
             return algorithm.parameterAsBoolean(*asked)
         return value if isinstance(value, list) else algorithm.parameterAsString(*asked)
 
     def _output(self, parameter: Parameter) -> str:
         asked = self.given, parameter.name, self.context
-        if not isinstance(parameter.kind, kinds.LayerOutput | kinds.RasterOutput):
+        if not parameter.is_a("LayerOutput", "RasterOutput"):
             return str(self.algorithm.parameterAsFileOutput(*asked))
         value = self.given[parameter.name]
         is_definition = isinstance(value, QgsProcessingOutputLayerDefinition)
         sink = value.sink.staticValue() if is_definition else value
         if str(sink).startswith("memory:") or sink == "TEMPORARY_OUTPUT":
             # The user's default format may be one that cannot hold the result.
-            sink = self._temporary(parameter.name.lower() + parameter.kind.suffixes[0])
+            sink = self._temporary(parameter.name.lower() + parameter.suffixes[0])
         elif table := re.match(r"""ogr:dbname='(.+)' table="(.+?)\"""", str(sink)):
             sink = str(join_source(Path(table[1]), table[2]))
         if is_definition and sink is not None:
@@ -138,6 +140,8 @@ class Values:
         """The layer's own file if that holds what the user sees, else a copy of what is seen."""
         parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
         provider = layer.dataProvider()
+        if layer.providerType() == "delimitedtext" and layer.fields().count() > 1900:
+            return str(parts["path"])  # spectra, which no copy could hold
         if (
             layer.providerType() == "ogr"
             and Path(parts["path"]).is_file()
@@ -166,7 +170,7 @@ class Values:
             options,
         )
         if isinstance(source, QgsProcessingFeatureSource):  # the worker repairs invalid geometry
-            source.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
+            source.setInvalidGeometryCheck(QgsFeatureRequest.InvalidGeometryCheck.GeometryNoCheck)
         if not writer.addFeatures(list(source.getFeatures())) or not writer.flushBuffer():
             raise QgsProcessingException(
                 f"{source.sourceName()} could not be copied ({writer.errorMessage()}). Save it as "

@@ -76,6 +76,19 @@ Device = Annotated[
     Literal["auto", "cpu", "cuda", "mps"],
     kinds.Kind("Device", "auto uses a GPU if there is one.", advanced=True),
 ]
+TrialExtent = Annotated[
+    Words,
+    kinds.Extent("Only this extent, for a trial run", "Such as the map's. Empty: everywhere."),
+]
+Scheduler = Annotated[
+    str,
+    kinds.Text(
+        "Dask scheduler",
+        "Such as tcp://10.0.0.5:8786; its workers must see the imagery at the same path. Empty: "
+        "this computer.",
+        advanced=True,
+    ),
+]
 Plants = Annotated[PathLike, kinds.Layer("Plants")]
 PlotLayer = Annotated[PathLike | None, kinds.Layer("Plots", accepts="polygons")]
 PlotField = Annotated[

@@ -43,7 +43,10 @@ def calibrate_cube(
     bands: Bands = "",
     output: Annotated[PathLike, RasterOutput("Reflectance")],
 ) -> Results:
-    """Turns raw counts into reflectance: (cube - dark) / (white - dark), times the panel's own."""
+    """Turns raw counts into reflectance: (cube - dark) / (white - dark), times the panel's own.
+
+    Example: INPUT=raw.bil WHITE=panel.bil DARK=capped.bil PANEL=0.95.
+    """
     from ..analysis.cubes.calibration import write_reflectance
 
     cube, bright = common.open_one(input, bands, None), common.open_one(white, bands, None)
@@ -85,6 +88,8 @@ def align_bands(
 
     The border that not every band saw becomes nodata. A cube's band that does not converge is
     named, and moved like its neighbours; a camera's is named and left where it is.
+
+    Example: TEMPLATE=750nm moves every band onto the one nearest to 750 nm.
     """
     from ..analysis import progress
     from ..analysis.cubes import alignment
@@ -132,6 +137,8 @@ def denoise_cube(
     """Removes noise by the minimum noise fraction transform and its inverse.
 
     Align the bands first: drift looks like signal. Nodata plays no part, and stays nodata.
+
+    Example: COMPONENTS=80 repeats the oil palm study.
     """
     from dataclasses import replace
 
@@ -211,6 +218,8 @@ def extract_spectra(
 
     Its column group names each row's tree or leaf, so that the pixels of one never fall on both
     sides of a validation split.
+
+    Example: IMAGES=leaves MODE=mean SNV=true gives one standardised spectrum for each leaf.
     """
     import pandas as pd
 
@@ -257,6 +266,7 @@ def classify_pixels(
         ),
     ] = False,
     bands: Bands = "",
+    scheduler: common.Scheduler = "",
     scale: Scale = None,
     output: Annotated[PathLike, RasterOutput("Classes")],
     output_probabilities: Annotated[PathLike | None, RasterOutput("Probabilities")] = None,
@@ -265,18 +275,17 @@ def classify_pixels(
 
     The classes are numbered from 1, named and coloured; 0 is nodata. Stage plants and Plot
     severity take the result.
+
+    Example: INPUT=denoised.tif MODEL=pixels.zip.
     """
+    from ..analysis.long_runs import on_cluster
     from ..models.classifier.model import Model
     from ..models.classifier.pixels import write_classes
 
     classifier = Model.load(Path(model))
-    counts = write_classes(
-        common.open_one(input, bands, scale),
-        classifier,
-        Path(output),
-        common.optional(output_probabilities),
-        exact,
-    )
+    cube, chances = common.open_one(input, bands, scale), common.optional(output_probabilities)
+    with on_cluster(scheduler):
+        counts = write_classes(cube, classifier, Path(output), chances, exact)
     log.info(
         "Pixels: "
         f"{listed(f'{n:,} {name}' for n, name in zip(counts, classifier.classes, strict=True))}."
@@ -346,6 +355,8 @@ def stage_plants(
     The stage is in the column health, ready for Plot summary, and the shares in share_h and so on.
     The rules are the oil palm study's, for the classes H, A, B and G or H, B and G. They assume a
     square window, in which a dead palm shows as ground.
+
+    Example: for crowns 300 pixels wide, give their centres as PLANTS with WINDOW=300.
     """
     from ..analysis.cubes import stages
     from ..analysis.cubes.extraction import regions_of

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, ParamSpec
 
+from ..analysis import provenance
 from ..analysis.errors import PhytoscopeError, listed
 from .parameters import Input, Kind, Output
 from .staging import Staging
@@ -94,7 +95,9 @@ class Algorithm:
                 inputs += [value] if isinstance(value, Path) else value
         try:
             with Staging(outputs, inputs, staging_token.get() or uuid.uuid4().hex[:12]) as staging:
-                figures = self.function(**(values | staging.paths))
+                given = {k: v for k, v in values.items() if k not in (*outputs, "scheduler")}
+                with provenance.recording(self.id, given):
+                    figures = self.function(**(values | staging.paths))
                 staging.commit()
         except OSError as error:
             raise PhytoscopeError(

@@ -167,6 +167,8 @@ def train_detector(
 
     The first run downloads pretrained weights (45 MB). A cancelled run resumes when it is started
     again with the same inputs and settings.
+
+    Example: for potatoes marked with points, set PLANT_SIZE=0.5 and leave the rest.
     """
     from ..analysis.imagery.opening import alike, open_images
     from ..analysis.plants.coco_folder import read_splits
@@ -242,6 +244,7 @@ def detect_plants(
     images: Images = None,
     model: Annotated[PathLike, Input("Detector", filter=common.MODEL_FILES)],
     bands: Bands = "",
+    extent: common.TrialExtent = "",
     outline: Annotated[
         Literal["auto", "box", "canopy"],
         Kind(
@@ -281,6 +284,7 @@ def detect_plants(
         Kind("Arithmetic", "auto uses bfloat16 where the hardware has it.", advanced=True),
     ] = "auto",
     device: Device = "auto",
+    scheduler: common.Scheduler = "",
     scale: Scale = None,
     output: Annotated[PathLike, LayerOutput("Plants")],
     output_areas: Annotated[
@@ -296,10 +300,14 @@ def detect_plants(
     The imagery is resampled to the detector's pixel size, and bands are matched by what they are,
     not by their order. Each plant gets plant_id, image and score; and health and confidence if the
     detector was trained with a health column.
+
+    Example: try MODEL=detector.zip with EXTENT set to the map's, then run it again without.
     """
     opened = common.open_all(input, images, bands, scale)
 
     from ..analysis import progress
+    from ..analysis.long_runs import on_cluster
+    from ..analysis.plants.extent import Extent
     from ..analysis.plants.outlines import canopy_outlines
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
@@ -307,7 +315,7 @@ def detect_plants(
     from ..models.detector.detector import Detector
 
     detector = Detector.load(Path(model))
-    with progress.part(0, 0.7 if outline == "canopy" else 1):
+    with progress.part(0, 0.7 if outline == "canopy" else 1), on_cluster(scheduler):
         search = Search(
             threshold,
             plant_size,
@@ -316,6 +324,7 @@ def detect_plants(
             device,
             tile_size,
             bool(output_areas),
+            Extent.parse(str(extent), opened),
         )
         plants, areas = find_plants(detector, opened, search)
     if outline == "canopy":
@@ -346,6 +355,7 @@ def segment_plants(
         Number("Plant size (m)", "A typical plant's width; in pixels if not georeferenced.", 1e-4),
     ],
     bands: Bands = "",
+    extent: common.TrialExtent = "",
     canopy_threshold: Annotated[
         float | None,
         Number(
@@ -373,13 +383,17 @@ def segment_plants(
 
     It cannot tell a large weed from the crop, and misses plants that have turned brown. Correct a
     patch of its result, and give that to Train detector as annotations.
+
+    Example: PLANT_SIZE=0.3 for lettuces about 30 cm across.
     """
+    from ..analysis.plants.extent import Extent
     from ..analysis.plants.segmentation import segment
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
 
+    opened = common.open_all(input, images, bands, scale)
     plants = segment(
-        common.open_all(input, images, bands, scale), plant_size, canopy_threshold, smallest
+        opened, plant_size, canopy_threshold, smallest, Extent.parse(str(extent), opened)
     )
     write_rows(plants, Path(output), styles.outlined())
     return {"COUNT": len(plants)}

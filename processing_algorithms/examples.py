@@ -33,6 +33,8 @@ def simulate_field(
     The folder holds what a pathologist would bring: orthomosaic.tif, plots.gpkg, boundary.gpkg,
     annotations.gpkg (boxes in four plots) and survey.gpkg (150 health labels). The truth is in
     true_plants.gpkg, true_outlines.gpkg and true_plots.gpkg.
+
+    Example: SEED=1 to train on, then SEED=2 as a field that the models never saw.
     """
     from ..analysis.simulation.field import write_field
 
@@ -67,6 +69,8 @@ def simulate_palms(
 
     The folder holds cube.tif, training.gpkg (squares of the pixel classes H, A, B and G),
     palms.gpkg (each tree's true stage) and true_drift.csv.
+
+    Example: SEED=1 makes 16 palms in a file of 400 MB.
     """
     from ..analysis.simulation.palms import write_palms
 

@@ -166,6 +166,14 @@ def train_classifier(
     images: Annotated[PathLike | None, Folder("Or its folder", advanced=True)] = None,
     bands: Annotated[Words, Text("Its bands", "As for Plant statistics.", advanced=True)] = "",
     scale: common.Scale = None,
+    review_field: Annotated[
+        str,
+        Field(
+            "Further labels in INPUT, beside the survey",
+            "Such as those set in the panel. They overrule the survey.",
+            advanced=True,
+        ),
+    ] = "",
     plot_field: PlotField = "",
     features: Features = "",
     group_field: GroupField = "",
@@ -192,6 +200,9 @@ def train_classifier(
     The scores come from plots that the model never saw, and include the cost of choosing and
     tuning the method. A survey point labels only the plant that contains it; points in no plant,
     in two plants, or at odds with one another are reported and left out.
+
+    Example: INPUT from Plant statistics, LABELS=survey.gpkg with a column health of healthy or
+    diseased.
     """
     from ..analysis.tables.reading import read_located_rows
     from ..models.classifier.task import Options
@@ -226,6 +237,7 @@ def train_classifier(
         output,
         report,
         ("accuracy", "balanced_accuracy", "macro_f1"),
+        review_field,
     )
 
 
@@ -269,6 +281,8 @@ def train_severity_model(
     """Learns visual severity ratings from plot statistics, for when the canopy has closed.
 
     It is validated just as a classifier is. Plot severity applies it to other plots.
+
+    Example: LABELS=ratings.csv with the columns plot and severity, such as 12 and 35.
     """
     from ..analysis.tables.reading import read_located_rows
     from ..models.classifier.task import Options
@@ -295,6 +309,7 @@ def _train(
     output: PathLike,
     report: PathLike | None,
     scores: tuple[str, ...],
+    review_field: str = "",
 ) -> Results:
     from ..analysis import progress
     from ..analysis.plants.survey import join_survey, own_labels
@@ -307,6 +322,8 @@ def _train(
         if labels
         else own_labels(table, field)
     )
+    if review_field:
+        given = given.overruled_by(own_labels(table, review_field, "REVIEW_FIELD"))
     with progress.part(0, 0.8 if report else 1):
         trained = train(
             given, options, own_labels(read_rows(Path(test)), field) if test else None, images
@@ -344,6 +361,8 @@ def classify_plants(
     Confidence is the calibrated probability of the class given. Unfamiliar is 1 for plants unlike
     anything in training. If INPUT already has a health column, it is kept, and the new columns
     end in _pred.
+
+    Example: a plant gets health=diseased and confidence=0.93.
     """
     from ..analysis.plants.health import companion
     from ..analysis.spectra.columns import band_columns, wavelengths_of
@@ -406,6 +425,8 @@ def plan_scouting(
     The result is points in walking order. Fill in their health column and give them to Train
     classifier as the survey. Keep the column pick: error rates are taken only from the plants
     that it marks as random.
+
+    Example: COUNT=15 with the last round's MODEL, and OUTPUT_GPX for the handheld GPS.
     """
     from ..analysis.plants.survey import visited_plants
     from ..analysis.tables import styles

@@ -24,6 +24,8 @@ def stack_bands(
     Bands are recognised by file names such as x_red edge.tif or result_NIR.tif. Files on slightly
     different grids are moved onto the first one's. Given a single file, it writes a copy that
     needs no BANDS or SCALE from then on.
+
+    Example: give Pix4D's five x_transparent_reflectance files as INPUT, and get one mosaic.tif.
     """
     from ..analysis.imagery.products import write_stack
 
@@ -53,6 +55,8 @@ def clip_and_rotate(
     The result stays georeferenced, so QGIS draws it where it was. To see the rows level, type
     ANGLE into the Rotation box under the map. Resampling blurs the pixels a little: detect on
     either mosaic, but measure the original.
+
+    Example: INPUT=mosaic.tif BOUNDARY=field.gpkg finds rows at 23 degrees, and returns ANGLE=23.
     """
     import shapely
 
@@ -81,6 +85,7 @@ def vegetation_indices(
     input: Mosaic,
     indices: Indices = "",
     bands: Bands = "",
+    scheduler: common.Scheduler = "",
     scale: Scale = None,
     output: Annotated[PathLike, RasterOutput("Indices")],
 ) -> Results:
@@ -88,12 +93,16 @@ def vegetation_indices(
 
     Five-band imagery gives 16 indices, and RGB gives the visible-light ones. Pixels where an index
     is undefined are nodata. Plant statistics does not need this raster.
+
+    Example: INDICES=ndvi,ndre makes a raster of those two bands.
     """
     from ..analysis.imagery.indices import choose_indices
     from ..analysis.imagery.products import write_indices
+    from ..analysis.long_runs import on_cluster
 
     image = common.open_one(input, bands, scale)
-    write_indices(image, choose_indices(image, str(indices)), Path(output))
+    with on_cluster(scheduler):
+        write_indices(image, choose_indices(image, str(indices)), Path(output))
     return {}
 
 
@@ -157,6 +166,8 @@ def tile_orthomosaic(
     Training patches lie around plants with random margins; validation and test patches form a
     grid. Pixels of another split are nodata. Train detector does not need this step: it is for
     sharing data, or for other programs.
+
+    Example: ANNOTATIONS=boxes.gpkg ZONES=plots.gpkg puts whole plots into train, val and test.
     """
     from ..analysis.plants import patches
     from ..analysis.plants.examples import gather_examples
@@ -191,6 +202,7 @@ def tile_orthomosaic(
     "Imagery",
     "Check inputs",
     BANDS="The bands, as they were understood",
+    NUMBERED_BANDS="Each band with its number in its file, as red=3",
     PIXEL_SIZE="Pixel size in metres",
 )
 def check_inputs(
@@ -209,6 +221,8 @@ def check_inputs(
     """Says how the imagery is understood, and whether the other inputs fit it.
 
     The workflows start with this, so that a mistake shows in seconds and not after training.
+
+    Example: BANDS=metashape on a five-band file returns blue,green,red,rededge,nir.
     """
     from ..analysis.imagery.reader import UNIT_NAMES
     from ..analysis.plants.geometry import rows_by_image
@@ -239,5 +253,6 @@ def check_inputs(
         (pixel_bands if model.recipe and model.recipe.is_spectral else measuring_plan)(model, first)
     return {
         "BANDS": ",".join(first.band_names),
+        "NUMBERED_BANDS": ",".join(f"{band.name}={band.index}" for band in first.bands),
         "PIXEL_SIZE": max(first.pixel_size) if first.crs else None,
     }

@@ -40,6 +40,11 @@ class Field(Text):
 
 
 @dataclass(frozen=True)
+class Extent(Text):
+    """As QGIS writes one: xmin,xmax,ymin,ymax [CRS]."""
+
+
+@dataclass(frozen=True)
 class Number(Kind):
     least: float = -math.inf
     most: float = math.inf

@@ -25,6 +25,8 @@ def import_annotations(
 
     A table needs the columns image (or filename) and xmin, ymin, xmax, ymax (or x and y), in
     pixels; its other columns are kept. Classes from COCO and Pascal VOC go in the column label.
+
+    Example: INPUT=instances.json IMAGES=photos lays each COCO box on its photo.
     """
     from ..analysis.imagery.opening import raster_paths
     from ..analysis.plants.importing import import_files
@@ -79,7 +81,10 @@ def evaluate_detections(
     ] = "",
     health_field: common.HealthField = "",
 ) -> Results:
-    """Matches found plants one to one with reference plants, and scores them."""
+    """Matches found plants one to one with reference plants, and scores them.
+
+    Example: for trees surveyed as points, DISTANCE=3 accepts a crown found within 3 m.
+    """
     from ..analysis.plants import evaluation
     from ..analysis.plants.health import health_column
     from ..analysis.tables.columns import require_column
@@ -138,6 +143,7 @@ def plant_statistics(
         bool, Kind("Leave out soil", "This leaves out dead tissue as well.", advanced=True)
     ] = False,
     canopy_threshold: CanopyThreshold = None,
+    scheduler: common.Scheduler = "",
     scale: Scale = None,
     output: Annotated[PathLike, LayerOutput("Statistics")],
 ) -> Results:
@@ -146,7 +152,10 @@ def plant_statistics(
     The columns are named like ndvi_mean and ndvi_p10. A pixel counts when its centre is in the
     polygon. The columns pixels and canopy_cover are added too, and recipe, which lets a classifier
     check that plants were measured as in its training.
+
+    Example: INDICES=ndvi adds ndvi_mean, ndvi_std, ndvi_median, ndvi_p10 and ndvi_p90.
     """
+    from ..analysis.long_runs import on_cluster
     from ..analysis.plants.measuring import Plan, measure_plants
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
@@ -165,9 +174,9 @@ def plant_statistics(
         from ..models.classifier.model import Model
 
         plan = measuring_plan(Model.load(Path(model), "classifier", "severity model"), opened[0])
-    measured = measure_plants(
-        opened, common.layer_at(plants, "PLANTS", polygons=True), plan, canopy_threshold
-    )
+    layer = common.layer_at(plants, "PLANTS", polygons=True)
+    with on_cluster(scheduler):
+        measured = measure_plants(opened, layer, plan, canopy_threshold)
     write_rows(measured, Path(output), styles.outlined())
     return {"COUNT": int((measured["pixels"] > 0).sum())}
 
@@ -212,6 +221,8 @@ def number_plants(
 
     Rows must be straight. A gap takes a number, as in a field book, so that health labels recorded
     by plot, row and plant can be joined in Train classifier. Without plots, alleys count as gaps.
+
+    Example: with PLOTS, a plant becomes plot 12, row 3, plant 7.
     """
     import numpy as np
 

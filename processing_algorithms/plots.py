@@ -71,7 +71,10 @@ def plot_grid(
     book_field: Annotated[str, Text("The field book's plot column", advanced=True)] = "",
     output: Annotated[PathLike, LayerOutput("Plots")],
 ) -> Results:
-    """Lays a grid of numbered plots in a field at any angle, and joins the field book to it."""
+    """Lays a grid of numbered plots in a field at any angle, and joins the field book to it.
+
+    Example: ROWS=6 COLUMNS=4 ALLEY=1 lays 24 plots with 1 m between them.
+    """
     from ..analysis.plots import grid
     from ..analysis.tables import styles, text
     from ..analysis.tables.writing import write_rows
@@ -140,6 +143,8 @@ def plot_summary(
 
     A plant that has died is no longer found, which makes its plot look healthier. Give the plants
     of an earlier flight to keep such plants in the count.
+
+    Example: a plot with 30 diseased plants of 120 gets incidence 0.25, from 0.18 to 0.33.
     """
     from ..analysis.plants.geometry import require_one_flight
     from ..analysis.plants.health import Verdicts
@@ -215,6 +220,8 @@ def plot_severity(
     From a raster of classes, severity is the diseased share of the canopy. From a severity model,
     it is the predicted visual rating. A surveyed severity column is kept, and the new one is then
     called severity_pred.
+
+    Example: for a raster of the classes H, A, B and G, set HEALTHY=H DISEASED=A,B.
     """
     from ..analysis.plants.health import with_predictions
     from ..analysis.tables import styles

@@ -98,6 +98,8 @@ def import_spectra(
     It reads ASD, SVC, Spectral Evolution, NIRscan Nano and Hamamatsu C12880MA files, and tables.
     Two instruments' readings of one plant become one row. Train classifier and Select bands take
     the result.
+
+    Example: FOLDER=readings NAMES={date}/{plant}_{leaf}_* SHEET=vines.csv PANEL=0.95.
     """
     from ..analysis import progress
     from ..analysis.spectra.columns import by_wavelength
@@ -188,6 +190,8 @@ def select_bands(
 
     Three methods vote for bands, and a genetic search thins those out. Both are repeated within
     each validation fold, so the score includes the cost of choosing.
+
+    Example: MOST_BANDS=6 looks for the filters of a six-band camera.
     """
     from ..analysis.plants.survey import own_labels
     from ..analysis.tables.reading import read_located_rows, read_rows
@@ -260,6 +264,8 @@ def compare_models(
 
     The result is one table of held-out scores, which shows when and with what the disease can be
     seen.
+
+    Example: five dates and two spectrometers give 15 models.
     """
     import re
 

@@ -5,19 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..analysis.errors import PhytoscopeError
-from ..analysis.tables.sources import join_source, split_source
+from ..analysis.tables.sources import hidden_folder, join_source, split_source
 
 # Left beside a replaced file, these would describe the old one.
 _STALE_BESIDE = ("{name}.aux.xml", "{name}.ovr", "{name}.msk")
 _STALE_BESIDE_SHAPEFILE = ("{stem}.qix", "{stem}.sbn", "{stem}.sbx")
 _FOLDER_MARK = ".phytoscope-output"
-
-
-def hidden_folder(output: Path, token: str) -> Path:
-    """Beside the output, so that moving into place is a rename on the same disk."""
-    file, _ = split_source(output)
-    nearest = next(folder for folder in file.absolute().parents if folder.is_dir())
-    return nearest / f".phytoscope-{token}"
 
 
 class Staging:

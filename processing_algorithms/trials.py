@@ -64,6 +64,8 @@ def trial_analysis(
 
     The plot is the replicate, never the plant. Means are adjusted for blocks, so a missing plot
     does not bias them.
+
+    Example: VALUE_FIELD=incidence TREATMENT_FIELD=fungicide CHECK=water.
     """
     from ..analysis.plots.anova import analyse, plot_values
     from ..analysis.tables.reading import read_rows
@@ -117,6 +119,8 @@ def disease_hotspots(
 
     Each feature gets gi_z (Getis-Ord Gi*), p_adjusted and hotspot. The zones cover hotspots only:
     scattered diseased plants lie outside them, and a field diseased all over has none.
+
+    Example: DISTANCE=3 BUFFER=2 looks 3 m around each plant, and widens the zones by 2 m.
     """
     from ..analysis.plants.health import Verdicts
     from ..analysis.plots.hotspots import find_hotspots, treatment_zones
@@ -193,6 +197,8 @@ def disease_progress(
 
     The plants of the first flight are recognised in the later ones, even if the mosaics are
     shifted. A plant that vanishes for good counts as diseased from then on.
+
+    Example: three flights' plants as INPUT, with DATES=2026-06-14,2026-06-28,2026-07-12.
     """
     import numpy as np
 
@@ -290,7 +296,10 @@ def field_report(
     output_csv: Annotated[PathLike | None, SheetOutput("Table as CSV")] = None,
     output_excel: Annotated[PathLike | None, WorkbookOutput("Table as Excel")] = None,
 ) -> Results:
-    """Writes a page that prints well: the map, treatments, pictures of plants and the plots."""
+    """Writes a page that prints well: the map, treatments, pictures of plants and the plots.
+
+    Example: INPUT from Plot summary; add PLANTS and IMAGERY for pictures of plants.
+    """
     from ..analysis.plants.health import health_column
     from ..analysis.plots.field_report import write_field_report
     from ..analysis.plots.membership import Plots

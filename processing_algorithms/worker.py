@@ -14,6 +14,8 @@ import traceback
 from pathlib import Path
 from typing import Any, TextIO
 
+_INSTALL = "Choose Plugins > Phytoscope > Set up, or run phytoscope:installenvironment."
+
 
 class _Events(logging.Handler):
     def __init__(self, stream: TextIO) -> None:
@@ -62,15 +64,19 @@ def _private_streams() -> tuple[int, TextIO]:
 
 
 def main() -> None:
-    _import_phytoscope()
-    from phytoscope.analysis import progress
-    from phytoscope.analysis.errors import PhytoscopeError
-    from phytoscope.processing_algorithms.declaration import ALGORITHMS, staging_token
-
     job = json.loads(sys.stdin.buffer.readline())
     pipe, stream = _private_streams()
     threading.Thread(target=_end_when_closed, args=(pipe, job["scratch"]), daemon=True).start()
     events = _Events(stream)
+    if sys.version_info < (3, 11):  # noqa: UP036 (QGIS's own Python may be)
+        events.send(error=f"The algorithms need a newer Python than {sys.executable}. {_INSTALL}")
+        return
+    _import_phytoscope()
+    from phytoscope.analysis import progress
+    from phytoscope.analysis.errors import PhytoscopeError
+    from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the algorithms)
+    from phytoscope.processing_algorithms.declaration import ALGORITHMS, staging_token
+
     progress.log.addHandler(events)
     progress.log.setLevel(logging.INFO)
     staging_token.set(job["token"])
@@ -80,9 +86,9 @@ def main() -> None:
     except PhytoscopeError as error:
         events.send(error=str(error))
     except ModuleNotFoundError as error:
+        deep = " It belongs to the deep learning part." * (error.name in ("torch", "torchvision"))
         events.send(
-            error=f"The package {error.name} is missing from {sys.executable}. Under Options > "
-            "Processing > Providers > Phytoscope, name a Python that has Phytoscope's packages."
+            error=f"The package {error.name} is missing from {sys.executable}.{deep} {_INSTALL}"
         )
     except MemoryError:
         events.send(error="The computer ran out of memory. Close other programs, and try again.")

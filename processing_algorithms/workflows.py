@@ -30,6 +30,8 @@ def map_disease(
     group_field: Annotated[str, Text("Or group plants by this column")] = "",
     earlier: Annotated[PathLike | None, Layer("Plants of an earlier flight")] = None,
     healthy: common.Healthy = "",
+    extent: common.TrialExtent = "",
+    scheduler: common.Scheduler = "",
     output_plants: Annotated[PathLike, LayerOutput("Classified plants")],
     output_plots: Annotated[PathLike, LayerOutput("Disease by plot")],
     report: OptionalReport = None,
@@ -39,8 +41,9 @@ def map_disease(
     check_inputs(input=input, plots=plots, plot_field=plot_field, classifier=classifier, **reading)
     with tempfile.TemporaryDirectory() as folder:
         found, measured, classified = (Path(folder, f"{step}.gpkg") for step in range(3))
-        detect_plants(input=input, model=detector, output=found, **reading)
-        plant_statistics(input=input, plants=found, model=classifier, output=measured, **reading)
+        running: dict[str, Any] = reading | {"input": input, "scheduler": scheduler}
+        detect_plants(model=detector, extent=extent, output=found, **running)
+        plant_statistics(plants=found, model=classifier, output=measured, **running)
         classify_plants(input=measured, model=classifier, output=classified)
         figures = plot_summary(
             input=classified,

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import phytoscope
+from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the algorithms)
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+import make_declarations
 import make_reference
 import make_spectra
 import numpy as np
@@ -18,6 +19,7 @@ from make_zip import ROOT, make_zip
 from support import read
 
 from phytoscope.analysis.imagery.bands import CAMERAS
+from phytoscope.analysis.provenance import VERSION
 from phytoscope.analysis.simulation.rendering import SPECTRA
 from phytoscope.models.classifier.methods import METHODS
 from phytoscope.models.detector.backbones import BACKBONES
@@ -44,6 +46,7 @@ def test_the_plugin_loads_with_only_the_standard_library(seen):
         "mapdisease",
         "stagetrees",
         "modelspectra",
+        "installenvironment",
     }
 
 
@@ -68,6 +71,7 @@ def test_generated_files_are_current(seen):
         assert ElementTree.canonicalize(from_file=shipped) == ElementTree.canonicalize(
             from_file=file
         )
+    assert make_declarations.FILE.read_text() == make_declarations.declarations()
     assert make_reference.PAGE.read_text() == make_reference.reference()
     np.testing.assert_allclose(SPECTRA["canopy"], make_spectra.table()["canopy"], atol=2e-5)
 
@@ -110,3 +114,4 @@ def test_the_wheel_lists_every_package_and_the_same_version():
     found = {".".join(("phytoscope" / Path(folder).relative_to(ROOT)).parts) for folder in folders}
     assert set(project["tool"]["setuptools"]["packages"]) == found
     assert f"version={project['project']['version']}\n" in (ROOT / "metadata.txt").read_text()
+    assert project["project"]["version"] == VERSION

@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from qgis.core import (
-    Qgis,
     QgsApplication,
-    QgsContrastEnhancement,
     QgsLayout,
     QgsLayoutExporter,
     QgsLayoutItemLegend,
@@ -13,7 +11,6 @@ from qgis.core import (
     QgsLayoutItemScaleBar,
     QgsLayoutPoint,
     QgsLayoutSize,
-    QgsMultiBandColorRenderer,
     QgsProject,
     QgsRasterLayer,
     QgsRectangle,
@@ -22,19 +19,14 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QRectF
 
+from phytoscope.plugin.desktop import colours
+
 application = QgsApplication([], False)
 
 
 def true_colour(mosaic: Path) -> QgsRasterLayer:
     layer = QgsRasterLayer(str(mosaic), "Simulated orthomosaic")
-    renderer = QgsMultiBandColorRenderer(layer.dataProvider(), 3, 2, 1)
-    for colour in ("Red", "Green", "Blue"):
-        stretch = QgsContrastEnhancement(Qgis.DataType.Float32)
-        stretch.setContrastEnhancementAlgorithm(stretch.StretchToMinimumMaximum)
-        stretch.setMinimumValue(0)
-        stretch.setMaximumValue(0.2)
-        getattr(renderer, f"set{colour}ContrastEnhancement")(stretch)
-    layer.setRenderer(renderer)
+    colours.show(layer, "blue=1,green=2,red=3", "True colour")
     return layer
 
 

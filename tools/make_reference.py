@@ -4,10 +4,11 @@ from pathlib import Path
 
 import phytoscope
 from phytoscope.analysis.imagery.indices import INDICES, bands_needed
+from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the algorithms)
 from phytoscope.processing_algorithms.declaration import ALGORITHMS, Algorithm, Parameter
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
-GROUPS = ["Imagery", "Plants", "Health", "Plots", "Cubes", "Spectra", "Examples"]
+GROUPS = ["Imagery", "Plants", "Health", "Plots", "Cubes", "Spectra", "Examples", "Set-up"]
 
 
 def row(parameter: Parameter) -> str:
@@ -26,7 +27,7 @@ def section(algorithm: Algorithm) -> list[str]:
         f"### {algorithm.title}",
         f"`phytoscope:{algorithm.id}`, `phytoscope.{name}()`",
         *algorithm.help,
-        "\n".join(table),
+        *["\n".join(table)] * bool(algorithm.parameters),
         *([f"Returns {figures}."] if figures else []),
     ]
 

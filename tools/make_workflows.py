@@ -26,7 +26,7 @@ WORKFLOWS = {
         "Train models",
         "Trains a plant detector on the annotations, finds the plants with it, and trains a health "
         "classifier on those that were surveyed. The classifier thus learns from the same kind of "
-        "outline as Map disease will give it.",
+        "outline as Map disease will give it. Example: a mosaic, 100 boxes and 150 survey points.",
         "INPUT IMAGES BANDS ANNOTATIONS PLANT_SIZE LABELS LABEL_FIELD HEALTHY PLOTS MINUTES",
         {
             "checkinputs": f"{IMAGERY} PLOTS PLOT_FIELD LABELS LABEL_FIELD HEALTHY",
@@ -41,12 +41,13 @@ WORKFLOWS = {
     "mapdisease": (
         "Map disease",
         "Finds, measures and classifies every plant with the two models from Train models, sums up "
-        "disease by plot, and writes a field report.",
-        "INPUT IMAGES BANDS DETECTOR CLASSIFIER PLOTS EARLIER",
+        "disease by plot, and writes a field report. Example: try it with the extent set to the "
+        "map's, then without.",
+        "INPUT IMAGES BANDS DETECTOR CLASSIFIER PLOTS EXTENT EARLIER",
         {
             "checkinputs": f"{IMAGERY} PLOTS PLOT_FIELD CLASSIFIER",
-            "detectplants": f"{IMAGERY} MODEL=DETECTOR",
-            "plantstatistics": f"{IMAGERY} PLANTS<detectplants MODEL=CLASSIFIER",
+            "detectplants": f"{IMAGERY} MODEL=DETECTOR EXTENT SCHEDULER",
+            "plantstatistics": f"{IMAGERY} PLANTS<detectplants MODEL=CLASSIFIER SCHEDULER",
             "classifyplants": "INPUT<plantstatistics MODEL=CLASSIFIER",
             "plotsummary": "INPUT<classifyplants PLOTS PLOT_FIELD GROUP_FIELD MODEL=CLASSIFIER "
             "EARLIER HEALTHY OUTPUT_PLANTS>OUTPUT_PLANTS OUTPUT>OUTPUT_PLOTS",
@@ -57,7 +58,8 @@ WORKFLOWS = {
     "modelspectra": (
         "Model leaf spectra",
         "Imports spectrometer readings with their labels, trains and validates a classifier on the "
-        "whole spectra, and finds the few bands that do nearly as well.",
+        "whole spectra, and finds the few bands that do nearly as well. Example: NAMES={plant}_* "
+        "for V12_005.asd, and a sheet with the columns plant and health.",
         "FOLDER INPUT NAMES SHEET LABEL_FIELD HEALTHY PANEL MOST_BANDS",
         {
             "importspectra": "FOLDER INPUT NAMES SHEET AVERAGE PANEL VALUES WHITE DARK CALIBRATION "
@@ -72,7 +74,8 @@ WORKFLOWS = {
     "stagetrees": (
         "Stage trees",
         "Aligns and denoises a cube, classifies its pixels and stages each tree. Train the "
-        "classifier on spectra from a cube that was aligned and denoised in the same way.",
+        "classifier on spectra from a cube that was aligned and denoised in the same way. Example: "
+        "WINDOW=300 for crowns 300 pixels wide.",
         "INPUT BANDS CLASSIFIER PLANTS WINDOW",
         {
             "checkinputs": "INPUT BANDS SCALE CLASSIFIER",

@@ -25,7 +25,9 @@ def open_classes(path: Path) -> tuple[Imagery, dict[str, float]]:
     with opened(path) as dataset:
         tags = dataset.tags(1)
     names = {name: float(key[6:]) for key, name in tags.items() if re.fullmatch(r"CLASS_\d+", key)}
-    return header.imagery((Band("class", None, path, 1),), (File(path, (1,), None, True),)), names
+    return header.imagery(
+        (Band("class", None, header.path, 1),), (File(header.path, (1,), None, True),)
+    ), names
 
 
 def class_values(asked: str, names: dict[str, float], parameter: str) -> list[float]:

@@ -1,5 +1,6 @@
 """From users' files, BANDS and SCALE to `Imagery`. Nothing here is guessed from a band count."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import numpy as np
 from rasterio.enums import MaskFlags
 from rasterio.transform import Affine
 
+from .. import provenance
 from ..errors import PhytoscopeError, listed
 from . import bands as naming
 from .reader import UNIT_NAMES, Band, File, Imagery, opened
@@ -40,6 +42,7 @@ class Header:
     scales: tuple[float, ...]
     offsets: tuple[float, ...]
     masked: bool
+    stamp: str
 
     @property
     def count(self) -> int:
@@ -97,7 +100,7 @@ def _envi_facts(dataset: Any, descriptions: list[str]) -> tuple[list[str], tuple
 
 
 def read_header(path: Path) -> Header:
-    path = _data_file(path) if path.suffix.lower() == ".hdr" else path
+    path = (_data_file(path) if path.suffix.lower() == ".hdr" else path).absolute()
     with opened(path) as dataset:
         if not dataset.count or dataset.width * dataset.height > MOST_PIXELS:
             raise PhytoscopeError(
@@ -114,6 +117,7 @@ def read_header(path: Path) -> Header:
             raise PhytoscopeError(
                 f"{path.name} does not fit its header ({error}). Copy both files again."
             ) from error
+        provenance.inherit(dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", ""))
         return Header(
             path,
             dataset.height,
@@ -128,6 +132,12 @@ def read_header(path: Path) -> Header:
             scales,
             dataset.offsets,
             dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
+            str(
+                [
+                    (s.st_size, s.st_mtime_ns)
+                    for s in map(os.stat, filter(os.path.exists, dataset.files))
+                ]
+            ),
         )
 
 
@@ -251,7 +261,9 @@ def _file(header: Header, first: Header, bands: list[Band]) -> File:
             f"{header.path.name} and {first.path.name} differ in size and are not georeferenced, "
             "so their bands cannot be matched. Export all bands on one grid."
         )
-    return File(header.path, indexes, last if has_alpha else None, on_grid, header.masked)
+    return File(
+        header.path, indexes, last if has_alpha else None, on_grid, header.masked, header.stamp
+    )
 
 
 def _scaled(image: Imagery, bands: str, scale: float | None) -> Imagery:

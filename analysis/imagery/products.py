@@ -12,6 +12,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from ..blocks import map_blocks
+from ..long_runs import map_long_run
 from .indices import Planes, bands_needed
 from .reader import Imagery, Pixels, bounds_of, covering, grown, overlap
 from .writer import created, output_windows, windows_like, write_like
@@ -28,7 +29,7 @@ class _Indexing:
     image: Imagery
     names: list[str]
 
-    def __call__(self, window: Window) -> Pixels:
+    def __call__(self, window: Window) -> tuple[Pixels]:
         values = self.image.read(window)
         result = np.empty((len(self.names), *values.shape[1:]), np.float32)
         step = max(1, 2**16 // window.width)  # rows whose temporaries stay in the cache
@@ -40,15 +41,15 @@ class _Indexing:
             for plane, name in zip(out, self.names, strict=True):
                 plane[:] = planes[name]
             np.copyto(out, np.float32(np.nan), where=np.isinf(out))
-        return result
+        return (result,)
 
 
 def write_indices(image: Imagery, names: list[str], path: Path) -> None:
     indexing = _Indexing(image.keeping(bands_needed(names, image.is_cube)), names)
     windows = output_windows(image.whole, image.striped)
     with created(path, names, image.whole, image.transform, image.crs) as dataset:
-        blocks = map_blocks(indexing, windows, most_at_once=2 if image.striped else 6)
-        for values, window in zip(blocks, windows, strict=True):
+        blocks = map_long_run(indexing, windows, [repr(indexing)], 2 if image.striped else 6)
+        for (values,), window in zip(blocks, windows, strict=True):
             dataset.write(values, window=window)
 
 

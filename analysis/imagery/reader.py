@@ -73,6 +73,7 @@ class File:
     alpha: int | None
     on_grid: bool
     masked: bool = False  # whether it has one of GDAL's mask bands
+    stamp: str = ""  # changes when the file does, so that no run resumes across that
 
 
 @dataclass(frozen=True)

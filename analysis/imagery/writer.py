@@ -10,6 +10,7 @@ import rasterio
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
+from .. import provenance
 from ..blocks import thread_count
 from .reader import Imagery, Pixels, grid
 
@@ -60,6 +61,7 @@ def created(
         rasterio.open(path, "w", **(profile | options)) as dataset,
     ):
         dataset.descriptions = tuple(names)
+        dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION=provenance.history())
         yield dataset
 
 

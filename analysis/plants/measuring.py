@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import progress
-from ..blocks import map_blocks
 from ..errors import PhytoscopeError
 from ..imagery.indices import CANOPY_THRESHOLDS, bands_needed, canopy_index, choose_indices
 from ..imagery.reader import BLOCK_PIXELS, Imagery
+from ..long_runs import map_long_run
 from ..progress import log
 from ..tables.columns import with_columns
 from . import recipe
@@ -146,10 +146,26 @@ def measure_plants(
     return with_columns(plants, table)
 
 
+@dataclass(frozen=True)
+class _Boxed:
+    """Long runs take a sequence of arrays from each block."""
+
+    measure: Callable[[Group], NDArray[Any]]
+
+    def __call__(self, group: Group) -> list[NDArray[Any]]:
+        return [self.measure(group)]
+
+
 def _tabulated(
     measure: Callable[[Group], NDArray[Any]], columns: list[str], groups: list[Group], rows: int
 ) -> pd.DataFrame:
     table = np.full((rows, len(columns)), np.nan, order="F")
-    for values, group in zip(map_blocks(measure, groups, most_at_once=4), groups, strict=True):
+    images = {id(group.image): group.image for group in groups}
+    job: list[bytes | str] = [
+        repr(measure),
+        *map(repr, images.values()),
+        *(group.identity() for group in groups),
+    ]
+    for (values,), group in zip(map_long_run(_Boxed(measure), groups, job, 4), groups, strict=True):
         table[group.rows] = values
     return pd.DataFrame(table, columns=columns, copy=False)

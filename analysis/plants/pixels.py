@@ -64,6 +64,10 @@ class Group:
     rows: Numbers
     shapes: Shapes
 
+    def identity(self) -> bytes:
+        corners = shapely.get_coordinates(self.shapes), shapely.get_num_coordinates(self.shapes)
+        return b"".join(array.tobytes() for array in (self.rows, *corners))
+
 
 def group_by_window(image: Imagery, rows: Numbers, shapes: Shapes, pixels: int) -> list[Group]:
     """Gather neighbours into windows of about `pixels`. A larger polygon gets one to itself."""

@@ -17,6 +17,7 @@ from ..imagery.reader import Imagery
 from ..imagery.resampled import Resampled
 from ..progress import log
 from . import tiling
+from .extent import Extent
 from .geometry import plant_layer, transformed
 from .measuring import required_canopy_rule
 from .outlines import traced
@@ -71,7 +72,11 @@ def _disc(radius: int) -> Any:
 
 
 def segment(
-    images: list[Imagery], plant_size: float, threshold: float | None, smallest: float
+    images: list[Imagery],
+    plant_size: float,
+    threshold: float | None,
+    smallest: float,
+    extent: Extent | None = None,
 ) -> gpd.GeoDataFrame:
     """`smallest` is the least width of a plant, as a share of `plant_size`."""
     index, _ = required_canopy_rule(images[0], None)
@@ -84,10 +89,12 @@ def segment(
             )
         cut = _parting_value(image, index) if threshold is None else threshold
         segmenting = _Segmenting(index, cut, np.pi / 4 * (smallest * _PLANT_PIXELS) ** 2)
-        strips = tiling.strips(Resampled.at(image, plant_size / _PLANT_PIXELS), _TILE, _MARGIN)
+        view = Resampled.at(image, plant_size / _PLANT_PIXELS)
+        strips = tiling.strips(view, _TILE, _MARGIN, extent and extent.window_of(view))
         found = map_blocks(segmenting, strips, most_at_once=tiling.strips_at_once(strips, 2**27))
         shapes.append(np.array([outline for outlines in found for outline in outlines], object))
-    return plant_layer(images, shapes)
+    plants = plant_layer(images, shapes)
+    return extent.within(plants) if extent else plants
 
 
 def _parting_value(image: Imagery, index: str) -> float:

@@ -29,9 +29,16 @@ class Labelled:
     impartial: pd.Series  # false for plants that were visited for being doubtful or unusual
     left_out: dict[str, list[int]]  # why survey records were not used: their numbers, from 1
 
+    def overruled_by(self, other: "Labelled") -> "Labelled":
+        kept = other.labels.isna()
+        labels = as_labels(self.labels.where(kept, other.labels))
+        return Labelled(
+            self.table, labels, self.impartial.where(kept, other.impartial), self.left_out
+        )
 
-def own_labels(table: pd.DataFrame, field: str) -> Labelled:
-    column = require_column(table, field, "LABEL_FIELD")
+
+def own_labels(table: pd.DataFrame, field: str, parameter: str = "LABEL_FIELD") -> Labelled:
+    column = require_column(table, field, parameter)
     pick = find_column(table, "pick")
     picked = as_keys(table[pick]).isin(PICKED) if pick else pd.Series(False, table.index)
     return Labelled(table, as_labels(table[column]), ~picked, {})

@@ -10,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from ..imagery.reader import Pixels, grid, grown, overlap, slices_within
+from ..imagery.reader import Pixels, bounds_of, covering, grid, grown, overlap, slices_within
 from ..imagery.resampled import Resampled
 from .geometry import Boxes
 from .matching import overlapping
@@ -50,21 +50,33 @@ def _multiple(length: float) -> int:
     return 16 * math.ceil(length / 16)
 
 
-def strips(view: Resampled, tile: int, margin: int) -> list[Strip]:
-    """Tiles of about equal size, at most `tile` wide, that cover the image."""
+def strips(
+    view: Resampled, tile: int, margin: int, area: Window | None = None, batch: int = 1
+) -> list[Strip]:
+    """Tiles of about equal size, at most `tile` wide, in strips of at least `batch`.
+
+    With `area`, only the tiles around it; they lie where they would without it.
+    """
     whole = view.whole
     height, width = (_multiple(n / math.ceil(n / tile)) for n in (whole.height, whole.width))
-    together = 1
     if view.source.striped:
-        together = max(
-            1, _MOST_STRIP_VALUES // (len(view.source.bands) * (height + 2 * margin) * width)
-        )
-    return [Strip(view, window, width, margin) for window in grid(whole, height, together * width)]
+        values = len(view.source.bands) * (height + 2 * margin) * width
+        batch = max(batch, _MOST_STRIP_VALUES // values)
+    if area is not None:
+        tiles = covering(np.divide(bounds_of(grown(area, margin)), [width, height] * 2).tolist())
+        whole = overlap(Window(*np.multiply(tiles.flatten(), [width, height] * 2).tolist()), whole)
+    return (
+        [Strip(view, w, width, margin) for w in grid(whole, height, batch * width)] if whole else []
+    )
 
 
 def strips_at_once(some: list[Strip], working_bytes: int) -> int:
     """How many strips fit in memory, given what the work on one tile takes."""
-    pixels = max(len(s.view.source.bands) * s.window.width * s.window.height for s in some)
+    pixels = (
+        max(len(s.view.source.bands) * s.window.width * s.window.height for s in some)
+        if some
+        else 0
+    )
     return max(2, _MEMORY // (5 * pixels + working_bytes))
 
 

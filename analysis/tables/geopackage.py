@@ -21,6 +21,7 @@ def merge_layer(new: Path, existing: Path) -> None:
         _copy(existing, merged)
         info = pyogrio.read_info(new, layer)
         options = {"FID": info["fid_column"], "GEOMETRY_NAME": info["geometry_name"] or "geom"}
+        options["DESCRIPTION"] = (info["layer_metadata"] or {}).get("DESCRIPTION", "")
         with warnings.catch_warnings(action="ignore"):  # photos have no CRS, and need none
             pyogrio.write_dataframe(read_rows(new), merged, layer, layer_options=options)
         if STYLE_TABLE in pyogrio.list_layers(new)[:, 0]:

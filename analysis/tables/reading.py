@@ -8,6 +8,7 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from .. import provenance
 from ..errors import PhytoscopeError, listed
 from . import text
 from .columns import find_column
@@ -39,6 +40,7 @@ def read_rows(source: Path) -> pd.DataFrame:
         raise PhytoscopeError(
             f"{file.name} cannot be read as a layer ({error}). Save it as a GeoPackage."
         ) from error
+    provenance.inherit((info["layer_metadata"] or {}).get("DESCRIPTION", ""))
     for name, stored in zip(info["fields"], info["dtypes"], strict=True):
         if stored.startswith("int") and rows[name].dtype.kind == "f":  # floats only to hold nulls
             rows[name] = rows[name].astype("Int64")

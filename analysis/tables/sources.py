@@ -1,5 +1,7 @@
 """Naming a layer inside a file, as QGIS does: field.gpkg|layername=plots."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 _MARK = "|layername="
@@ -12,3 +14,10 @@ def split_source(source: Path) -> tuple[Path, str | None]:
 
 def join_source(file: Path, layer: str | None) -> Path:
     return Path(f"{file}{_MARK}{layer}") if layer else file
+
+
+def hidden_folder(output: Path, token: str) -> Path:
+    """Where a run writes first: beside the output, so that moving it there is only a rename."""
+    file, _ = split_source(output)
+    nearest = next(folder for folder in file.absolute().parents if folder.is_dir())
+    return nearest / f".phytoscope-{token}"

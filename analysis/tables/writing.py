@@ -4,12 +4,14 @@ import sqlite3
 import warnings
 from contextlib import closing
 from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
 
 import geopandas as gpd
 import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from .. import provenance
 from ..errors import PhytoscopeError, listed
 from ..progress import log
 from .columns import unused_name
@@ -42,7 +44,11 @@ def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> No
         options = {
             "FID": unused_name("fid", rows.columns),
             "GEOMETRY_NAME": unused_name("geom", rows.columns),
+            "DESCRIPTION": provenance.history(),
         }
+    else:  # QGIS's own file of metadata
+        SubElement(root := Element("qgis"), "abstract").text = provenance.history()
+        file.with_suffix(".qmd").write_bytes(tostring(root))
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")

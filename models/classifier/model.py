@@ -11,7 +11,7 @@ from ...analysis.plants.recipe import Recipe
 from ...analysis.plots.incidence import ErrorCounts
 from ...analysis.progress import log
 from ...analysis.tables.columns import as_key
-from ..model_file import Arrays, Kind, reading_model, write_model
+from ..model_file import Arrays, Kind, digest_of, reading_model, write_model
 from .predictors import Matrix, Predictor
 from .preprocessing import Preprocessing
 from .scaling import Familiarity, Scaling
@@ -62,6 +62,7 @@ class Model:
     recipe: Recipe | None
     errors: ErrorCounts | None
     training: dict[str, Any]  # the method, its settings and the validation figures
+    digest: str = ""  # of the file that it was loaded from
 
     def usable_errors(self, verdicts: Verdicts) -> ErrorCounts | None:
         """The error counts, if they can correct the incidence of these verdicts."""
@@ -112,6 +113,7 @@ class Model:
                 Recipe.parse(manifest["recipe"]) if manifest["recipe"] else None,
                 ErrorCounts(**manifest["errors"]) if manifest["errors"] else None,
                 manifest["training"],
+                digest_of(path),
             )
             model._try_out()
             return model

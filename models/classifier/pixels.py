@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from rasterio.windows import Window
 
-from ...analysis.blocks import map_blocks
 from ...analysis.imagery.classes import created_classes
 from ...analysis.imagery.reader import Imagery
 from ...analysis.imagery.writer import created
+from ...analysis.long_runs import map_long_run
 from ...analysis.progress import log
 from ...analysis.spectra.snv import standardised
 from ...analysis.tables.styles import class_colours
@@ -26,14 +26,15 @@ _PIXELS_AT_ONCE = 2048  # so that a wide layer's values stay in the cache
 class _Classifying:
     image: Imagery
     model: Model
+    chances: bool
     shortcut: Shortcut | None = None
 
     def prepared(self, pixels: Matrix) -> Matrix:
         snv = self.model.recipe and self.model.recipe.snv == "yes"
         return standardised(pixels, 0) if snv else pixels
 
-    def __call__(self, window: Window) -> tuple[Matrix, Matrix]:
-        """Class numbers from 1, with 0 for nodata; and probabilities."""
+    def __call__(self, window: Window) -> list[Matrix]:
+        """Class numbers from 1, with 0 for nodata; and probabilities, if they are wanted."""
         values = self.image.read(window).reshape(len(self.image.bands), -1)
         valid, pipeline = ~np.isnan(values[0]), self.model.pipeline
         scores = np.full((len(valid), len(self.model.classes)), np.nan)
@@ -47,16 +48,17 @@ class _Classifying:
                 )
         shape = window.height, window.width
         classes = np.where(valid, scores.argmax(axis=1) + 1, 0).astype(np.uint8)
-        return classes.reshape(shape), pipeline.probabilities(scores).T.astype(np.float32).reshape(
-            -1, *shape
-        )
+        if not self.chances:
+            return [classes.reshape(shape)]
+        chances = pipeline.probabilities(scores).T.astype(np.float32)
+        return [classes.reshape(shape), chances.reshape(-1, *shape)]
 
 
 def write_classes(
     image: Imagery, model: Model, path: Path, probabilities: Path | None, exact: bool
 ) -> Matrix:
     """Write the rasters, and return how many pixels each class has."""
-    classifying = _Classifying(pixel_bands(model, image), model)
+    classifying = _Classifying(pixel_bands(model, image), model, bool(probabilities))
     sample = classifying.prepared(classifying.image.sample(20))
     sample = sample[:, :: 1 + sample.shape[1] // 8000]
     if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaled(sample.T[::8])).mean()) > 0.5:
@@ -73,11 +75,11 @@ def write_classes(
         chances = probabilities and stack.enter_context(
             created(probabilities, model.classes, image.whole, image.transform, image.crs)
         )
-        for (numbers, shares), window in zip(
-            map_blocks(classifying, windows, most_at_once=4), windows, strict=True
-        ):
+        job = [repr((classifying.image, exact, classifying.chances)), model.digest]
+        blocks = map_long_run(classifying, windows, job, 4)
+        for (numbers, *shares), window in zip(blocks, windows, strict=True):
             classes.write(numbers, 1, window=window)
             counts += np.bincount(numbers.ravel(), minlength=len(counts))
             if chances:
-                chances.write(shares, window=window)
+                chances.write(shares[0], window=window)
     return counts[1:]

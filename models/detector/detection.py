@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, islice
 from typing import Any
 
 import geopandas as gpd
@@ -14,16 +15,18 @@ import torch
 from numpy.typing import NDArray
 from rasterio.transform import Affine
 
-from ...analysis.blocks import map_blocks, thread_count
+from ...analysis.blocks import thread_count
 from ...analysis.errors import PhytoscopeError
 from ...analysis.imagery.reader import UNIT_NAMES, Imagery, slices_within
 from ...analysis.imagery.resampled import Resampled
+from ...analysis.long_runs import Arrays, map_long_run
 from ...analysis.plants import tiling
+from ...analysis.plants.extent import Extent
 from ...analysis.plants.geometry import Shapes, at_centres, box_centres, plant_layer, transformed
 from ...analysis.plants.outlines import mask_outlines
 from ...analysis.plants.tiling import Strip
 from .backbones import BACKBONES
-from .detector import Detector, Settings, choose_device
+from .detector import Detector, Settings, choose_device, half_precision
 from .network import Found, fold_batch_norms
 
 _MOST_ENLARGEMENT = 8
@@ -40,39 +43,66 @@ class Search:
     device: str = "auto"
     tile: int | None = None
     areas: bool = False
-
-
-@dataclass(frozen=True)
-class _Tile:
-    found: Found
-    depth: NDArray[Any]  # how far each plant lies inside the tile
-    areas: list[tuple[Any, int]]  # polygons in the image's CRS, with their class numbers from 1
+    extent: Extent | None = None
+    batch: int | None = None  # tiles at once; None: by the device
 
 
 @dataclass(frozen=True)
 class _Finding:
-    detector: Detector
-    threshold: float
-    bfloat16: bool
-    areas: bool
+    """Maps a strip to its plants (`Found`'s arrays), how deep each lies in its tile, and areas."""
 
-    def __call__(self, strip: Strip) -> list[_Tile]:
-        settings, network, results = self.detector.settings, self.detector.network, []
-        for core, tile, values in strip.tiles():
-            empty = np.isnan(values[0])
-            features = network.features_of(settings.standardised(values), self.bfloat16)
-            found = network.find(features, self.threshold, settings.overlap)
-            found = found.take(~at_centres(empty, found.boxes)).moved(tile.col_off, tile.row_off)
-            depth = tiling.depth_in(core, strip.view.whole, box_centres(found.boxes))
-            # Two tiles may each place a plant just over the seam, so both keep it for now.
-            near, areas = depth > -settings.plant_pixels / 4, []
-            if self.areas:
-                classes = (network.areas(features) * ~empty)[slices_within(core, tile)]
-                placing = strip.view.transform * Affine.translation(core.col_off, core.row_off)
-                patches = rasterio.features.shapes(classes, classes > 0, transform=placing)
-                areas = [(shapely.geometry.shape(patch), int(number)) for patch, number in patches]
-            results.append(_Tile(found.take(near), depth[near], areas))
-        return results
+    detector: Detector
+    search: Search
+    batch: int
+
+    @cached_property
+    def device(self) -> torch.device:
+        """Chosen where the work is done, which may be another computer."""
+        device = choose_device(self.search.device)
+        self.detector.network.to(device, memory_format=torch.channels_last)
+        return device
+
+    def __call__(self, strip: Strip) -> list[NDArray[Any]]:
+        settings, network = self.detector.settings, self.detector.network
+        half = {"auto": half_precision(self.device), "bfloat16": torch.bfloat16}.get(
+            self.search.precision
+        )
+        plants, depths, areas = [], [np.zeros(0)], []
+        for _, alike in groupby(strip.tiles(), key=lambda tile: tile[2].shape):
+            while batch := list(islice(alike, self.batch)):
+                pixels = [settings.standardised(values) for _, _, values in batch]
+                all_features = network.features_of(
+                    np.stack(pixels) if pixels[1:] else pixels[0], half
+                )
+                for (core, tile, values), features in zip(
+                    batch, all_features[:, None], strict=True
+                ):
+                    empty = np.isnan(values[0])
+                    threshold = self.search.threshold or settings.threshold
+                    found = network.find(features, threshold, settings.overlap)
+                    found = found.take(~at_centres(empty, found.boxes)).moved(
+                        tile.col_off, tile.row_off
+                    )
+                    depth = tiling.depth_in(core, strip.view.whole, box_centres(found.boxes))
+                    # Two tiles may each place a plant just over the seam, so both keep it for now.
+                    near = depth > -settings.plant_pixels / 4
+                    plants.append(found.take(near))
+                    depths.append(depth[near])
+                    if self.search.areas:
+                        classes = (network.areas(features) * ~empty)[slices_within(core, tile)]
+                        placing = strip.view.transform * Affine.translation(
+                            core.col_off, core.row_off
+                        )
+                        areas += rasterio.features.shapes(classes, classes > 0, transform=placing)
+        patches = shapely.GeometryCollection([shapely.geometry.shape(patch) for patch, _ in areas])
+        numbers = np.array([number for _, number in areas], int)
+        found_arrays = vars(Found.joined(plants)).values()
+        return [
+            *found_arrays,
+            np.concatenate(depths),
+            np.frombuffer(patches.wkb, np.uint8),
+            numbers,
+        ]
 
 
 def find_plants(
@@ -87,23 +117,27 @@ def find_plants(
     images = [image.select(settings.bands, "The detector") for image in images]
     _check_scale(settings, images)
     views = [_view(settings, image, search.plant_size) for image in images]
-    device = choose_device(search.device)
     fold_batch_norms(detector.network.eval())
-    detector.network.to(device, memory_format=torch.channels_last)
-    finding = _Finding(
-        detector,
-        search.threshold or settings.threshold,
-        _use_bfloat16(search, device),
-        search.areas,
+    # On a GPU, some threads read their strips while another has the device.
+    batch = search.batch or (
+        1 if search.device == "cpu" or choose_device("auto").type == "cpu" else 4
     )
-    tile = search.tile or BACKBONES[settings.backbone].tile
-    strips = [strip for view in views for strip in tiling.strips(view, tile, settings.margin)]
-    at_once = min(tiling.strips_at_once(strips, 200 * 2**20), thread_count(), len(strips))
+    tile, extent = search.tile or BACKBONES[settings.backbone].tile, search.extent
+    by_view = [
+        tiling.strips(view, tile, settings.margin, extent and extent.window_of(view), batch)
+        for view in views
+    ]
+    strips = [strip for some in by_view for strip in some]
+    at_once = max(1, min(tiling.strips_at_once(strips, 200 * 2**20), thread_count(), len(strips)))
+    job: list[bytes | str] = [
+        detector.digest,
+        repr((views, search, batch)),
+        extent.box.wkb if extent else b"",
+    ]
     with _torch_threads(max(1, thread_count() // at_once)):
-        results = zip(map_blocks(finding, strips, most_at_once=at_once), strips, strict=True)
-        by_image = groupby(results, key=lambda result: id(result[1].view))
-        tiles = [[tile for some, _ in of_image for tile in some] for _, of_image in by_image]
-    found = [_merged(some, settings) for some in tiles]
+        results = iter(list(map_long_run(_Finding(detector, search, batch), strips, job, at_once)))
+    blocks = [list(islice(results, len(some))) for some in by_view]
+    found = [_merged(some, settings) for some in blocks]
     masks = settings.masks and search.masks
     plants = plant_layer(images, [_shapes(f, v, masks) for f, v in zip(found, views, strict=True)])
     everything = Found.joined(found)
@@ -112,24 +146,22 @@ def find_plants(
         health = everything.health.reshape(len(everything), len(settings.classes))
         plants["health"] = np.array(settings.classes)[health.argmax(axis=1)]
         plants["confidence"] = health.max(axis=1).astype(float).round(4)
-    return plants, _area_layer(images, tiles, settings.classes) if search.areas else None
+    areas = _area_layer(images, blocks, settings.classes) if search.areas else None
+    return extent.within(plants) if extent else plants, areas
 
 
 def _area_layer(
-    images: list[Imagery], tiles: list[list[_Tile]], classes: list[str]
+    images: list[Imagery], blocks: list[list[Arrays]], classes: list[str]
 ) -> gpd.GeoDataFrame:
-    patches = [[patch for tile in some for patch in tile.areas] for some in tiles]
-    layer = plant_layer(
-        images, [np.array([shape for shape, _ in some], object) for some in patches]
-    )
-    return layer.drop(columns="plant_id").assign(
-        health=[classes[n - 1] for some in patches for _, n in some]
-    )
+    patches = [shapely.from_wkb([block[-2].tobytes() for block in some]) for some in blocks]
+    numbers = np.concatenate([block[-1] for some in blocks for block in some])
+    layer = plant_layer(images, [shapely.get_parts(some) for some in patches])
+    return layer.drop(columns="plant_id").assign(health=np.array(classes)[numbers - 1])
 
 
-def _merged(tiles: list[_Tile], settings: Settings) -> Found:
-    found = Found.joined([tile.found for tile in tiles])
-    near_seam = np.concatenate([[], *(tile.depth for tile in tiles)]) < settings.margin
+def _merged(blocks: list[Arrays], settings: Settings) -> Found:
+    found = Found.joined([Found(*block[:4]) for block in blocks])
+    near_seam = np.concatenate([[], *(block[4] for block in blocks)]) < settings.margin
     found = found.take(
         tiling.without_doubles(found.boxes, found.scores, near_seam, settings.overlap)
     )
@@ -175,14 +207,6 @@ def _check_scale(settings: Settings, images: list[Imagery]) -> None:
             f"The values of {images[0].name} are {ratio:.3g} times those that the detector was "
             "trained on. Check SCALE, or train on this imagery."
         )
-
-
-def _use_bfloat16(search: Search, device: torch.device) -> bool:
-    if search.precision != "auto":
-        return search.precision == "bfloat16"
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import torch
 
 from ...analysis.errors import PhytoscopeError
 from ...analysis.imagery.reader import Pixels, Units
-from ..model_file import reading_model, write_model
+from ..model_file import digest_of, reading_model, write_model
 from .network import PlantRCNN
 
 
@@ -63,6 +63,7 @@ class Detector:
     settings: Settings
     network: PlantRCNN
     training: dict[str, Any]  # seed, steps, threads and validation figures
+    digest: str = ""  # of the file that it was loaded from
 
     def save(self, path: Path) -> None:
         arrays = {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
@@ -81,7 +82,16 @@ class Detector:
                 raise ValueError("its settings are out of range")
             network = settings.network()
             network.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
-            return cls(settings, network.eval(), manifest["training"])
+            return cls(settings, network.eval(), manifest["training"], digest_of(path))
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit arithmetic that is quick on this device, if any is."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else None
 
 
 def choose_device(name: str) -> torch.device:

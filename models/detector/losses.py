@@ -12,6 +12,7 @@ from torchvision.ops import box_iou
 
 from .backbones import STRIDE
 from .crops import Crop
+from .detector import half_precision
 from .network import AREA_CELL, MASK_SIZE, PlantRCNN
 
 FOCAL_GAMMA = 2
@@ -67,7 +68,10 @@ def training_loss(network: PlantRCNN, crops: list[Crop], health_loss: HealthLoss
         return torch.from_numpy(array).to(device)
 
     pixels = tensor(np.stack([crop.pixels for crop in crops]))
-    features = network.backbone(pixels.contiguous(memory_format=torch.channels_last))
+    # bfloat16 has float32's range, so unlike float16 it needs no scaling of the loss.
+    mixed = device.type == "cuda" and half_precision(device) == torch.bfloat16
+    with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        features = network.backbone(pixels.contiguous(memory_format=torch.channels_last)).float()
     anchors = network.anchors(features)
     logits, offsets = network.first_stage(features)
     plants = [tensor(crop.boxes) for crop in crops]

@@ -128,13 +128,14 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         return logits[:, 0]
 
     @torch.inference_mode()
-    def features_of(self, pixels: NDArray[Any], bfloat16: bool = False) -> Tensor:
+    def features_of(self, pixels: NDArray[Any], half: torch.dtype | None = None) -> Tensor:
+        """Of one tile, or of a batch of them."""
         device = self.rpn.head.cls_logits.bias.device
-        batch = torch.from_numpy(pixels)[None].to(
+        batch = torch.from_numpy(pixels.reshape(-1, *pixels.shape[-3:])).to(
             device, torch.float32, memory_format=torch.channels_last
         )
         batch = batch.nan_to_num(0.0)
-        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+        with torch.autocast(device.type, half, enabled=half is not None):
             features: Tensor = self.backbone(batch)
         return features.float()
 

@@ -1,0 +1,1 @@
+"""What only the QGIS desktop shows: the menu, the panel and labelling."""

@@ -1,0 +1,131 @@
+"""What the user has chosen or made in the panel. It is kept in the QGIS project."""
+
+from __future__ import annotations
+
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from qgis.core import Qgis, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.gui import QgsFieldComboBox, QgsFileWidget, QgsMapLayerComboBox
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtWidgets import QDoubleSpinBox, QLineEdit
+
+from .runner import Refusal
+
+_SCOPE = "phytoscope"
+
+
+def _layers(kinds: Any) -> QgsMapLayerComboBox:
+    box = QgsMapLayerComboBox()
+    box.setFilters(kinds)
+    box.setAllowEmptyLayer(True)
+    box.setMinimumContentsLength(12)
+    box.setLayer(None)
+    return box
+
+
+def _text(hint: str) -> QLineEdit:
+    line = QLineEdit()
+    line.setPlaceholderText(hint)
+    return line
+
+
+class Choices(QObject):  # type: ignore[misc]
+    changed = pyqtSignal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        kinds = Qgis.LayerFilter
+        self.imagery, self.boxes = _layers(kinds.RasterLayer), _layers(kinds.PolygonLayer)
+        self.plants, self.plots = _layers(kinds.PolygonLayer), _layers(kinds.PolygonLayer)
+        self.survey, self.survey_field = _layers(kinds.VectorLayer), QgsFieldComboBox()
+        self.survey.layerChanged.connect(self._survey_chosen)
+        self.bands = _text("if the file does not name them")
+        self.bands.setToolTip(
+            "In file order, as blue,green,red,rededge,nir; or a preset, as metashape."
+        )
+        self.scale = _text("if known, such as 32768")
+        self.healthy = _text("healthy")
+        self.minutes = QDoubleSpinBox(
+            minimum=0.1, maximum=1000, value=5, decimals=1, suffix=" minutes"
+        )
+        self.folder, self.detector, self.classifier = (QgsFileWidget() for _ in range(3))
+        self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
+        for model in (self.detector, self.classifier):
+            model.setFilter("Phytoscope models (*.zip)")
+        # Results: the checked imagery's bands, the layer of disease by plot, and reports' paths.
+        self.numbered_bands, self.summary, self.report = (QLineEdit() for _ in range(3))
+        self._restoring = False
+        self._kept = {name: w for name, w in vars(self).items() if hasattr(w, "setToolTip")}
+        del self._kept["minutes"]
+        self.restore()
+        for name, widget in self._kept.items():
+            signals = ("layerChanged", "fieldChanged", "fileChanged", "textChanged")
+            signal = next(getattr(widget, s) for s in signals if hasattr(widget, s))
+            signal.connect(lambda *_, name=name: self._store(name))
+        QgsProject.instance().readProject.connect(self.restore)
+        QgsProject.instance().cleared.connect(self.restore)
+
+    def _survey_chosen(self, layer: Any) -> None:
+        self.survey_field.setLayer(layer)
+        if layer and (index := layer.fields().lookupField("health")) >= 0:
+            self.survey_field.setField(layer.fields()[index].name())
+
+    def _store(self, name: str) -> None:
+        if self._restoring:
+            return
+        widget = self._kept[name]
+        if isinstance(widget, QgsMapLayerComboBox):
+            value = widget.currentLayer().id() if widget.currentLayer() else ""
+        elif isinstance(widget, QgsFileWidget):
+            value = QgsProject.instance().writePath(widget.filePath())
+        else:
+            value = widget.currentField() if widget is self.survey_field else widget.text()
+        if value != QgsProject.instance().readEntry(_SCOPE, name)[0]:
+            QgsProject.instance().writeEntry(_SCOPE, name, value)
+            if name in ("imagery", "bands", "scale"):
+                self.numbered_bands.clear()
+        self.changed.emit()
+
+    def restore(self, *_: Any) -> None:
+        project, self._restoring = QgsProject.instance(), True
+        for name, widget in self._kept.items():
+            value = project.readEntry(_SCOPE, name)[0]
+            if isinstance(widget, QgsMapLayerComboBox):
+                widget.setLayer(project.mapLayer(value))
+            elif isinstance(widget, QgsFileWidget):
+                widget.setFilePath(project.readPath(value))
+            else:
+                (widget.setField if widget is self.survey_field else widget.setText)(value)
+        self._restoring = False
+        self.changed.emit()
+
+    def reading(self) -> dict[str, Any]:
+        """The parameters with which every algorithm reads the imagery."""
+        layer = needed(self.imagery.currentLayer(), "Choose the orthomosaic first.")
+        return {"INPUT": [layer], "BANDS": self.bands.text(), "SCALE": self.scale.text() or None}
+
+    def new_file(self, name: str) -> str:
+        """A path in the results' folder. Nothing is overwritten, since it may hold labels."""
+        if not self.folder.filePath():
+            mosaic = Path(self.reading()["INPUT"][0].source())
+            self.folder.setFilePath(str(mosaic.with_name(f"{mosaic.stem} results")))
+        first = Path(self.folder.filePath(), name)
+        first.parent.mkdir(parents=True, exist_ok=True)
+        paths = (first.with_stem(f"{first.stem}_{n}") if n > 1 else first for n in count(1))
+        return str(next(path for path in paths if not path.exists()))
+
+
+def needed(value: Any, otherwise: str) -> Any:
+    if value is None or value == "":
+        raise Refusal(otherwise)
+    return value
+
+
+def added_layer(path: str | Path, name: str) -> Any:
+    kind = QgsRasterLayer if Path(path).suffix == ".tif" else QgsVectorLayer
+    layer, project = kind(str(path), name), QgsProject.instance()
+    project.addMapLayer(layer, False)
+    project.layerTreeRoot().insertLayer(0, layer)
+    return layer

@@ -1,0 +1,210 @@
+"""The panel that leads through the main job, and shows what is done and what is next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from qgis.core import QgsProject
+from qgis.gui import QgsDockWidget
+from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtGui import QDesktopServices
+from qgis.PyQt.QtWidgets import (
+    QFormLayout,
+    QFrame,
+    QGroupBox,
+    QHBoxLayout,
+    QPushButton,
+    QScrollArea,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from . import jobs
+from .choices import Choices, needed
+from .labelling import Labelling
+from .menu import open_dialog
+from .plant_layer import PlantLayer
+from .runner import Job, Refusal, Runner, plain_label
+
+
+class Panel(QgsDockWidget):  # type: ignore[misc]
+    def __init__(self, iface: Any) -> None:
+        super().__init__("Phytoscope")
+        self.setObjectName("PhytoscopePanel")
+        self.iface, self.choices, self.runner = iface, Choices(), Runner()
+        self.buttons: dict[str, QPushButton] = {}
+        self.steps: dict[str, QGroupBox] = {}
+        self.labelling, self.pages, self.advice = (
+            Labelling(iface, self.choices),
+            QStackedWidget(),
+            plain_label(),
+        )
+        self.advice.setStyleSheet("font-weight: bold")
+        scrolled = QScrollArea(
+            widgetResizable=True, frameShape=QFrame.Shape.NoFrame, minimumWidth=420
+        )
+        scrolled.setWidget(self._guide(iface.mapCanvas()))
+        self.pages.addWidget(scrolled)
+        self.pages.addWidget(self.labelling)
+        self.setWidget(QWidget())
+        layout = QVBoxLayout(self.widget())
+        for widget in (self.advice, self.runner, self.pages):
+            layout.addWidget(widget)
+        self.labelling.done_asked.connect(lambda: self._try(self._stop_labelling))
+        self.labelling.retrain_asked.connect(lambda: self.runner.start(self._retrain()))
+        self.runner.busy_changed.connect(self._refresh)
+        self.choices.changed.connect(self._refresh)
+        self._refresh()
+
+    def _guide(self, canvas: Any) -> QWidget:
+        page, chosen = QWidget(), self.choices
+        layout = QVBoxLayout(page)
+        layout.setContentsMargins(0, 0, 0, 0)
+        start = {
+            "Set up": lambda: open_dialog("installenvironment"),
+            "Load example field": lambda: jobs.load_example(chosen, canvas),
+            "Open report": self._open_report,
+        }
+        layout.addLayout(self._row(start))
+        steps: dict[str, list[Any]] = {
+            "1. Imagery": [
+                ("Orthomosaic", chosen.imagery),
+                ("Bands", chosen.bands),
+                ("100% reflectance", chosen.scale),
+                ("Results folder", chosen.folder),
+                {"Check imagery": lambda: jobs.check(chosen)},
+            ],
+            "2. Plants": [
+                ("Marked plants", chosen.boxes),
+                ("Training time", chosen.minutes),
+                {
+                    "Mark plants": lambda: self._label(jobs.layer_to_mark(chosen), False),
+                    "Train detector": lambda: jobs.train_detector(chosen),
+                },
+                ("Detector", chosen.detector),
+                {
+                    "Try on this view": lambda: jobs.find_plants(chosen, canvas),
+                    "Find all plants": lambda: jobs.find_plants(chosen),
+                },
+            ],
+            "3. Health": [
+                ("Plants", chosen.plants),
+                ("Survey, if any", chosen.survey, chosen.survey_field),
+                ("Healthy class", chosen.healthy),
+                ("Classifier", chosen.classifier),
+                {
+                    "Label plants": lambda: self._label(chosen.plants.currentLayer(), True),
+                    "Train and classify": lambda: jobs.train_classifier(chosen),
+                    "Classify only": lambda: jobs.classify(chosen),
+                },
+            ],
+            "4. Plots": [
+                ("Plots", chosen.plots),
+                {
+                    "Plot grid": lambda: open_dialog("plotgrid"),
+                    "Map disease": lambda: jobs.map_disease(chosen, canvas),
+                },
+            ],
+        }
+        for title, rows in steps.items():
+            self.steps[title] = box = QGroupBox()
+            form = QFormLayout(box)
+            form.setVerticalSpacing(3)
+            for row in rows:
+                form.addRow(
+                    *([self._row(row)] if isinstance(row, dict) else [row[0], _beside(row[1:])])
+                )
+            layout.addWidget(box)
+        layout.addStretch()
+        return page
+
+    def _row(self, actions: dict[str, Callable[[], Job | None]]) -> QHBoxLayout:
+        for text, act in actions.items():
+            self.buttons[text] = QPushButton(text)
+            self.buttons[text].clicked.connect(lambda _=False, act=act: self._try(act))
+        return _beside([self.buttons[text] for text in actions])
+
+    def _try(self, act: Callable[[], Job | None]) -> None:
+        try:
+            if job := act():
+                self.runner.start(job)
+        except (Refusal, OSError) as refusal:
+            self.runner.say(str(refusal), failed=True)
+
+    def _next(self) -> tuple[int, str]:
+        """How many steps are done, and the button to press next."""
+        chosen, layer = self.choices, self.choices.plants.currentLayer()
+        if not chosen.numbered_bands.text():
+            return (
+                0,
+                "Load example field" if chosen.imagery.currentLayer() is None else "Check imagery",
+            )
+        if layer is None and chosen.detector.filePath():
+            return 1, "Find all plants"
+        if layer is None:
+            marked = chosen.boxes.currentLayer()
+            return 1, "Train detector" if marked and marked.featureCount() else "Mark plants"
+        if not (plants := PlantLayer(layer)).has_verdicts():
+            if chosen.classifier.filePath():
+                return 2, "Classify only"
+            labelled = chosen.survey.currentLayer() is not None or len(plants.counts()) > 1
+            return 2, "Train and classify" if labelled else "Label plants"
+        if QgsProject.instance().mapLayer(chosen.summary.text()) is None:
+            return 3, "Plot grid" if chosen.plots.currentLayer() is None else "Map disease"
+        return 4, "Open report"
+
+    def _refresh(self, *_: Any) -> None:
+        done, button = self._next()
+        for number, (title, box) in enumerate(self.steps.items()):
+            box.setTitle(title + ("  \N{CHECK MARK} done" if number < done else ""))
+        for text, widget in self.buttons.items():
+            widget.setStyleSheet("font-weight: bold" if text == button else "")
+        first = "Choose an orthomosaic, or: " if button == "Load example field" else "Next: "
+        self.advice.setText(first + button)
+        self.advice.setVisible(self.runner.job is None and not self.pages.currentIndex())
+        self.pages.setEnabled(self.runner.job is None)
+
+    def _label(self, layer: Any, judging: bool) -> None:
+        self.labelling.begin(needed(layer, "Find the plants first."), judging)
+        summary = QgsProject.instance().mapLayer(self.choices.summary.text())
+        for other in (
+            summary,
+            self.choices.plots.currentLayer(),
+            layer,
+        ):  # plots would hide the plants
+            jobs.set_shown(other, other is layer)
+        self.pages.setCurrentIndex(1)
+        self.runner.say("")
+        self._refresh()
+
+    def _stop_labelling(self) -> None:
+        self.labelling.end()
+        self.pages.setCurrentIndex(0)
+        self._refresh()
+
+    def _retrain(self) -> Job:
+        self._stop_labelling()
+        message = yield from jobs.train_classifier(self.choices)
+        self._label(self.choices.plants.currentLayer(), True)
+        return message
+
+    def _open_report(self) -> None:
+        report = needed(self.choices.report.text(), "Training and mapping each write a report.")
+        QDesktopServices.openUrl(QUrl.fromLocalFile(report))
+
+    def close_down(self) -> None:
+        """Unsaved labels stay in the layer's own edits, which QGIS asks about."""
+        self.runner.cancel()
+        self.labelling.end(save=False)
+        self.choices.deleteLater()
+        self.iface.removeDockWidget(self)
+        self.deleteLater()
+
+
+def _beside(widgets: Any) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for widget in widgets:
+        row.addWidget(widget)
+    return row

@@ -1,0 +1,125 @@
+"""The panel's progress bar, which runs algorithms one after another in the background."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import Any
+
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProject,
+)
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QWidget
+
+# Yields an algorithm and its parameters, is sent its results, and returns a word for the user.
+Job = Generator[tuple[str, dict[str, Any]], dict[str, Any], str]
+
+
+class Refusal(Exception):
+    """Something that the user must do first."""
+
+
+def plain_label(text: str = "") -> QLabel:
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)  # messages quote users' names and classes
+    label.setWordWrap(True)
+    return label
+
+
+class _Feedback(QgsProcessingFeedback):  # type: ignore[misc]
+    said = pyqtSignal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.errors: list[str] = []
+        self.warnings: list[str] = []
+
+    def setProgressText(self, text: str) -> None:
+        self.said.emit(text)
+
+    def pushWarning(self, text: str) -> None:
+        self.warnings.append(text)
+
+    def reportError(self, text: str, fatalError: bool = False) -> None:
+        self.errors.append(text)
+
+
+class Runner(QWidget):  # type: ignore[misc]
+    busy_changed = pyqtSignal(bool)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.job: Job | None = None
+        self.message, self.bar, self.stop = plain_label(), QProgressBar(), QPushButton("Cancel")
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.stop.clicked.connect(self.cancel)
+        layout = QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.message, 0, 0, 1, 2)
+        layout.addWidget(self.bar, 1, 0)
+        layout.addWidget(self.stop, 1, 1)
+        self._become(None)
+
+    def start(self, job: Job) -> None:
+        if self.job is None:
+            self.warnings: list[str] = []
+            self._become(job)
+            self._advance(None)
+
+    def cancel(self) -> None:
+        if self.job:
+            self.feedback.cancel()
+
+    def say(self, message: str, failed: bool = False) -> None:
+        self.failed = failed
+        self.message.setText(message)
+        self.message.setStyleSheet("color: #c0392b" if failed else "")
+
+    def _become(self, job: Job | None, message: str = "", failed: bool = False) -> None:
+        self.job = job
+        self.say(message, failed)
+        for widget in (self.bar, self.stop):
+            widget.setVisible(job is not None)
+        self.busy_changed.emit(job is not None)
+
+    def _advance(self, results: Any) -> None:
+        assert self.job is not None
+        try:
+            name, parameters = self.job.send(results)
+        except StopIteration as end:
+            return self._become(None, "\n".join([end.value, *dict.fromkeys(self.warnings)]))
+        except (Refusal, OSError) as refusal:
+            return self._become(None, str(refusal), True)
+        except BaseException:
+            self._become(None)
+            raise
+        algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"phytoscope:{name}")
+        self.title = algorithm.displayName()
+        self.context, self.feedback = QgsProcessingContext(), _Feedback()
+        self.context.setProject(QgsProject.instance())
+        self.feedback.progressChanged.connect(self._show_progress)
+        self.feedback.said.connect(self._show_text)
+        self.message.setText(self.title)
+        self.bar.setValue(0)
+        self.task = QgsProcessingAlgRunnerTask(algorithm, parameters, self.context, self.feedback)
+        self.task.executed.connect(self._finished)
+        QgsApplication.taskManager().addTask(self.task)
+
+    def _show_progress(self, percent: float) -> None:
+        self.bar.setValue(int(percent))
+
+    def _show_text(self, text: str) -> None:
+        self.message.setText(f"{self.title}. {text}")
+
+    def _finished(self, succeeded: bool, results: dict[str, Any]) -> None:
+        self.warnings += self.feedback.warnings
+        if self.feedback.isCanceled():
+            self._become(None, "Cancelled.")
+        elif succeeded:
+            self._advance(results)
+        else:
+            self._become(None, f"{self.title}: {' '.join(self.feedback.errors[:1])}", True)
