@@ -9,13 +9,12 @@ demo: ## Train on a simulated trial and map it, into demo/
 test:
 	$(RUN) pytest $(TESTS)
 
-# Bandit would flag asserts (B101), and take NumPy generators named `random` for that module (B311).
 lint:
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) env -C .dev mypy --config-file ../pyproject.toml $(addprefix -p phytoscope.,analysis models processing_algorithms plugin)
 	$(RUN) lint-imports --no-cache
-	$(RUN) bandit --quiet --recursive __init__.py analysis models processing_algorithms plugin --skip B101,B311
+	$(RUN) bandit --quiet --recursive __init__.py analysis models processing_algorithms plugin
 
 bench: ## Time Phytoscope beside its peers
 	$(RUN) env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python -m speed $(CHECKS)

@@ -1,6 +1,11 @@
 """The one error that users see, and help with wording it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TypeVar
+
+Value = TypeVar("Value")
 
 
 class PhytoscopeError(Exception):
@@ -12,3 +17,10 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return (", ".join(names[:most]) or "none") + rest
+
+
+def present(value: Value | None) -> Value:
+    """A value that only a fault of ours could leave missing."""
+    if value is None:
+        raise LookupError("a value is missing")
+    return value

@@ -20,7 +20,7 @@ from .progress import log
 Task = TypeVar("Task")
 Arrays = Sequence[NDArray[Any]]
 # Shorter runs are simply repeated, and so are blocks that come nearly as fast as a disk takes them.
-KEEP_AFTER_SECONDS, _MOST_BYTES_A_SECOND = 3.0, 20 * 2**20
+KEEP_AFTER_SECONDS, MOST_BYTES_A_SECOND = 3.0, 20 * 2**20
 _scheduler: ContextVar[str] = ContextVar("scheduler", default="")
 
 
@@ -62,7 +62,7 @@ def map_long_run(
                 else:
                     result, seconds = next(fresh), time.monotonic() - started
                     size += sum(array.nbytes for array in result)
-                    if seconds > KEEP_AFTER_SECONDS and size < seconds * _MOST_BYTES_A_SECOND:
+                    if seconds > KEEP_AFTER_SECONDS and size < seconds * MOST_BYTES_A_SECOND:
                         _keep(file, result)
                 yield result
                 progress.report((number + 1) / len(tasks))

@@ -22,7 +22,7 @@ Arrays = dict[str, NDArray[Any]]
 _MANIFEST, _WEIGHTS = "manifest.json", "weights.safetensors"
 _MOST_BYTES = {_MANIFEST: 2**24, _WEIGHTS: 2**31}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, SafetensorError, EOFError, RuntimeError)
-_NONSENSE = (KeyError, IndexError, TypeError, ValueError, AttributeError)
+_NONSENSE = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
 def write_model(path: Path, kind: Kind, manifest: Mapping[str, Any], arrays: Arrays) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
+from ..analysis.errors import present
 from ..analysis.tables.sources import hidden_folder
 from .declared import ROOT
 from .processes import foreign_environment, lines_of, running
@@ -49,10 +50,9 @@ def run_in_worker(
                 f"Python could not be started ({error}). Choose Plugins > Phytoscope > Set up, or "
                 "run phytoscope:installenvironment."
             ) from None
-        assert worker.stdin is not None
         with contextlib.suppress(OSError):  # a worker that has died is reported below
-            worker.stdin.write(json.dumps(job).encode() + b"\n")
-            worker.stdin.flush()
+            present(worker.stdin).write(json.dumps(job).encode() + b"\n")
+            present(worker.stdin).flush()
         if (result := _relay(lines_of(worker, feedback), feedback)) is not None:
             return result
         chatter.seek(0)

@@ -13,6 +13,8 @@ from typing import IO, Any
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 from qgis.PyQt.QtCore import QCoreApplication, QEventLoop
 
+from ..analysis.errors import present
+
 # These describe QGIS's own Python, GDAL and PROJ, and would break another installation's.
 _NOT_INHERITED = ("PYTHON", "PROJ_DATA", "PROJ_LIB", "GDAL_DATA", "GDAL_DRIVER_PATH", "QT_")
 
@@ -34,13 +36,12 @@ def running(
         start_new_session=True,  # Ctrl-C is for QGIS to handle
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
-    assert process.stdin is not None
     try:
         yield process
     finally:
         # On Windows a venv's python only starts the real one, which ends when its input closes.
         with contextlib.suppress(OSError):
-            process.stdin.close()
+            present(process.stdin).close()
         process.kill()
         process.wait()
 

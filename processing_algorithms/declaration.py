@@ -10,12 +10,12 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, ParamSpec
+from typing import Any, Literal, ParamSpec
 
 from ..analysis import provenance
 from ..analysis.errors import PhytoscopeError, listed
-from .parameters import Input, Kind, Output
-from .staging import Staging
+from .parameters import FolderOfTables, Input, Kind, Output
+from .staging import Staging, require_outside
 
 Arguments = ParamSpec("Arguments")
 Results = dict[str, Any]
@@ -93,6 +93,11 @@ class Algorithm:
                 outputs[parameter.argument] = value
             elif isinstance(parameter.kind, Input):
                 inputs += [value] if isinstance(value, Path) else value
+        for folder in (
+            values[p.argument] for p in self.parameters if isinstance(p.kind, FolderOfTables)
+        ):
+            if folder:
+                require_outside(folder, outputs.values())
         try:
             with Staging(outputs, inputs, staging_token.get() or uuid.uuid4().hex[:12]) as staging:
                 given = {k: v for k, v in values.items() if k not in (*outputs, "scheduler")}
@@ -134,7 +139,6 @@ def _callable(declared: Algorithm) -> Callable[..., Results]:
 
 
 def _parameter(declared: inspect.Parameter) -> Parameter:
-    assert typing.get_origin(declared.annotation) is Annotated, declared
     annotated, kind = typing.get_args(declared.annotation)
     if typing.get_origin(annotated) in (typing.Union, types.UnionType):
         annotated = typing.get_args(annotated)[0]

@@ -77,6 +77,10 @@ class Folder(Input):
         return Path(value)
 
 
+class FolderOfTables(Folder):
+    """Every table in it is read, so no table may be written into it."""
+
+
 @dataclass(frozen=True)
 class Layer(Input):
     """A vector layer; `accepts` is "polygons", "shapes" or "rows" (tables too)."""

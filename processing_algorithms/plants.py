@@ -8,7 +8,7 @@ from ..analysis.progress import log
 from . import common
 from .common import Bands, CanopyThreshold, Corner, Images, Indices, Mosaics, Plants, Scale
 from .declaration import PathLike, Results, algorithm
-from .parameters import Field, Folder, Input, Kind, Layer, LayerOutput, Number
+from .parameters import Field, Folder, FolderOfTables, Input, Kind, Layer, LayerOutput, Number
 
 
 @algorithm("Plants", "Import annotations", COUNT="Annotations imported")
@@ -17,7 +17,9 @@ def import_annotations(
     input: Annotated[
         PathLike | None, Input("Annotations", "COCO, Pascal VOC, CSV, Excel or GeoJSON.")
     ] = None,
-    folder: Annotated[PathLike | None, Folder("Or a folder with a file for each image")] = None,
+    folder: Annotated[
+        PathLike | None, FolderOfTables("Or a folder with a file for each image")
+    ] = None,
     images: Annotated[PathLike, Folder("Folder of the images")],
     output: Annotated[PathLike, LayerOutput("Annotations")],
 ) -> Results:

@@ -10,7 +10,7 @@ from .declaration import PathLike, Results, algorithm
 from .health import GroupField, Method, Order, Preprocessing, Test, Validation, Wavelengths, Window
 from .parameters import (
     Field,
-    Folder,
+    FolderOfTables,
     FolderOutput,
     Input,
     Kind,
@@ -34,7 +34,7 @@ def import_spectra(
     *,
     folder: Annotated[
         PathLike | None,
-        Folder("Folder of readings", "With its subfolders, for dates or instruments."),
+        FolderOfTables("Folder of readings", "With its subfolders, for dates or instruments."),
     ] = None,
     input: Annotated[
         PathLike | None, Input("Or one file or table", "A table may be wide or long.", READINGS)

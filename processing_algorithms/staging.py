@@ -34,7 +34,10 @@ class Staging:
             shutil.rmtree(folder, ignore_errors=True)
 
     def commit(self) -> None:
-        for name, output in self.outputs.items():
+        # Merging into a GeoPackage can fail, so it goes before the renames, which hardly can.
+        for name, output in sorted(
+            self.outputs.items(), key=lambda one: ".gpkg" not in str(one[1])
+        ):
             target, new = split_source(output)[0], split_source(self.paths[name])[0]
             target.parent.mkdir(parents=True, exist_ok=True)
             if new.is_dir():
@@ -48,10 +51,18 @@ class Staging:
 
 
 def _check_targets(outputs: list[Path], inputs: list[Path]) -> None:
+    for virtual in [path for path in inputs if path.suffix.lower() == ".vrt"]:
+        from ..analysis.imagery.reader import opened
+
+        with opened(virtual) as dataset:
+            inputs += map(Path, dataset.files)
     for number, output in enumerate(outputs):
         target, layer = split_source(output)
         for other, other_layer in map(split_source, inputs + outputs[:number]):
-            if not other.resolve().is_relative_to(target.resolve()):
+            same = (
+                target.exists() and other.exists() and target.samefile(other)
+            )  # whatever the case
+            if not (same or other.resolve().is_relative_to(target.resolve())):
                 continue
             # Another layer of the same GeoPackage is fine, if both are named.
             if not (layer and other_layer and layer.casefold() != other_layer.casefold()):
@@ -63,6 +74,16 @@ def _check_targets(outputs: list[Path], inputs: list[Path]) -> None:
             raise PhytoscopeError(
                 f"The folder {target} holds files that Phytoscope did not write. Choose a new or "
                 "empty folder."
+            )
+
+
+def require_outside(folder: Path, outputs: Iterable[Path]) -> None:
+    for output in outputs:
+        is_table = output.suffix.lower() in (".csv", ".xlsx", ".geojson")
+        if is_table and output.resolve().is_relative_to(folder.resolve()):
+            raise PhytoscopeError(
+                f"Inside {folder.name}, the output {output.name} could overwrite an input, or be "
+                "taken for one next time. Save it outside that folder."
             )
 
 

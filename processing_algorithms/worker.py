@@ -39,10 +39,9 @@ class _Events(logging.Handler):
 
 def _import_phytoscope() -> None:
     """Import this copy, without putting QGIS's other plugins on the path."""
-    spec = importlib.util.spec_from_file_location(
+    spec: Any = importlib.util.spec_from_file_location(
         "phytoscope", Path(__file__).parents[1] / "__init__.py"
     )
-    assert spec is not None and spec.loader is not None
     sys.modules["phytoscope"] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
 

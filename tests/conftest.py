@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -7,7 +8,9 @@ import phytoscope
 from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the algorithms)
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
-settings.load_profile("quick")
+settings.register_profile("long", settings.get_profile("quick"), max_examples=1500)
+if "--hypothesis-profile=long" not in sys.argv:
+    settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)

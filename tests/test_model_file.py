@@ -40,6 +40,25 @@ def test_format_1_still_opens(tmp_path):
     assert pd.read_csv(tmp_path / "out.csv")["health"].tolist() == ["healthy", "ill"]
 
 
+def test_format_2_opens_with_its_preprocessing(tmp_path):
+    """Cubist after SNV: a row is ill if it peaks at 550 nm, however bright it is."""
+    (tmp_path / "rows.csv").write_text(
+        "id,500,550,600,650,700\na,5,5,5,5,15\nb,.01,.02,.01,.01,.03\n"
+    )
+    model = VERSION_1.with_name("classifier-format-2.zip")
+    phytoscope.classify_plants(
+        input=tmp_path / "rows.csv", model=model, output=tmp_path / "out.csv"
+    )
+    assert pd.read_csv(tmp_path / "out.csv")["health"].tolist() == ["healthy", "ill"]
+
+
+def test_a_detector_of_format_1_still_opens():
+    """Its weights are blanked to keep it small, but for the last layer's bias."""
+    detector = Detector.load(VERSION_1.with_name("detector-format-1.zip"))
+    assert detector.settings.bands == ["blue", "green", "red", "rededge", "nir"]
+    assert detector.network.roi_heads.box_predictor.cls_score.bias.tolist() == [0, 1]
+
+
 def test_a_pickle_is_never_run(tmp_path):
     class Trap:
         def __reduce__(self):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from support import layer, read, refused
 
 import phytoscope
+from phytoscope.analysis.tables.dates import iso_dates
 from phytoscope.analysis.tables.reading import read_rows
 from phytoscope.analysis.tables.writing import write_rows
 
@@ -32,6 +33,34 @@ CLEAN = pd.DataFrame({"plot": ["007", "8"], "name": ["Désirée", "a, b"], "ndvi
 def test_spreadsheet_habits_give_the_clean_table(text, tmp_path):
     (tmp_path / "a.csv").write_bytes(text.encode())
     pd.testing.assert_frame_equal(read_rows(tmp_path / "a.csv"), CLEAN)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_windows_encodings_give_the_clean_table(encoding, tmp_path):
+    CLEAN.to_csv(tmp_path / "a.txt", sep="\t", index=False, encoding=encoding)
+    pd.testing.assert_frame_equal(read_rows(tmp_path / "a.txt"), CLEAN)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "2026-07-14|2026/8/2",
+        "14/07/2026|02/08/2026",
+        "7/14/26|8/2/26",
+        "14.7.2026|2.8.2026",
+        "14 July 2026|Aug 2, 2026",
+        "14-Jul-26|2026-08-02 00:00:00",
+        "20260714|20260802",
+    ],
+)
+def test_dates_in_any_spelling(words):
+    assert iso_dates(words.split("|"), "") == ["2026-07-14", "2026-08-02"]
+
+
+def test_day_and_month_are_never_guessed():
+    for words in (["01/02/2026"], ["14/07/2026", "07/15/2026"], ["2026-02-30"]):
+        with refused("year first"):
+            iso_dates(words, "")
 
 
 def test_excel_with_a_title(tmp_path):

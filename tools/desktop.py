@@ -33,7 +33,7 @@ def in_desktop(folder: Path, qgis: list[str] | None = None, **orders: object) ->
         "--code",
         script,
     ]
-    screen = ["xvfb-run", "-a", "-s", "-screen 0 1400x1000x24"]
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24"]
     if not shutil.which("xvfb-run"):  # conda-forge has none; the same desktop runs without a screen
         screen = ["env", "QT_QPA_PLATFORM=offscreen"]
     finished = subprocess.run(

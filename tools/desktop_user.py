@@ -16,7 +16,7 @@ import qgis.utils
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProject, QgsRectangle, QgsVectorLayer
 from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QMessageBox, QTabWidget
+from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QMessageBox, QTextEdit
 
 ORDERS, seen = json.loads(os.environ["ORDERS"]), {"said": {}}
 FOLDER, iface, project = Path(ORDERS["folder"]), qgis.utils.iface, QgsProject.instance()
@@ -73,9 +73,10 @@ def run_dialog(dialog, name):
     ended = []
     dialog.algorithmFinished.connect(lambda *outcome: ended.append(outcome))
     QTest.mouseClick(dialog.runButton(), LEFT)
-    wait(lambda: ended)
     pause(0.3)
-    assert ended[0][0], dialog.findChild(QTabWidget).widget(1).children()[1].toPlainText()
+    wait(lambda: ended or dialog.cancelButton().isEnabled() is False)
+    pause(1)
+    assert ended and ended[0][0], dialog.findChild(QTextEdit, "txtLog").toPlainText()
     dialog.close()
     return ended[0][1]
 
@@ -273,7 +274,7 @@ def modeler(chosen):
 
 
 def main():
-    window.resize(1400, 1000)
+    window.resize(1500, 940)
     for name in ("Browser", "ProcessingToolbox"):
         window.findChild(QDockWidget, name).hide()
     window.resizeDocks([window.findChild(QDockWidget, "Layers")], [230], Qt.Orientation.Horizontal)

@@ -72,10 +72,10 @@ class Extracting:
 
     def _sampled(self, region: Region) -> Any:
         """Keeping the lowest random keys samples evenly from any number of pieces."""
-        random = np.random.default_rng([self.seed, region.row])
+        rng = np.random.default_rng([self.seed, region.row])
         kept, keys = np.zeros((0, len(region.image.bands)), np.float32), np.zeros(0)
         for pixels in self._pixels(region):
-            new = random.random((pixels.shape[1],))
+            new = rng.random((pixels.shape[1],))
             some = np.argsort(new)[: self.count]
             kept, keys = np.vstack([kept, pixels.T[some]]), np.hstack([keys, new[some]])
             best = np.argsort(keys)[: self.count]

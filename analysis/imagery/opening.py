@@ -15,11 +15,12 @@ from rasterio.transform import Affine
 from .. import provenance
 from ..errors import PhytoscopeError, listed
 from . import bands as naming
+from .plausibility import check_band_order
 from .reader import UNIT_NAMES, Band, File, Imagery, opened
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".jpg", ".jpeg", ".png", ".vrt", ".jp2", ".hdr"}
 _ENVI_DATA_SUFFIXES = ("", ".raw", ".img", ".dat", ".bil", ".bip", ".bsq")
-MOST_PIXELS = 10**11
+MOST_PIXELS, MOST_BANDS = 10**11, 5000
 _RGB = ["red", "green", "blue"]
 # Glare and white panels pass 100%, but not for a hundredth of an image and not by this much.
 _BRIGHTEST_REFLECTANCE = 1.6
@@ -92,9 +93,12 @@ def _envi_facts(dataset: Any, descriptions: list[str]) -> tuple[list[str], tuple
     good = re.findall(r"[\d.]+", envi.get("bbl", "")) or ["1"] * dataset.count
     marked = [text if float(flag) else "-" for text, flag in zip(descriptions, good, strict=True)]
     factor = float(envi.get("reflectance_scale_factor", 1)) or 1
-    if dataset.driver == "ENVI":  # GDAL reads what is missing from a short file as zeros
+    compressed = envi.get("file_compression", "0") != "0"
+    if (
+        dataset.driver == "ENVI" and not compressed
+    ):  # GDAL reads what is missing from a short file as zeros
         size = dataset.count * dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
-        if Path(dataset.name).stat().st_size < size:
+        if Path(dataset.name).stat().st_size < size + int(envi.get("header_offset", 0)):
             raise ValueError("the data file is shorter than the header says")
     return marked, tuple(scale / factor for scale in dataset.scales)
 
@@ -102,9 +106,10 @@ def _envi_facts(dataset: Any, descriptions: list[str]) -> tuple[list[str], tuple
 def read_header(path: Path) -> Header:
     path = (_data_file(path) if path.suffix.lower() == ".hdr" else path).absolute()
     with opened(path) as dataset:
-        if not dataset.count or dataset.width * dataset.height > MOST_PIXELS:
+        if not 0 < dataset.count <= MOST_BANDS or dataset.width * dataset.height > MOST_PIXELS:
             raise PhytoscopeError(
-                f"{path.name} must have bands, and at most {MOST_PIXELS:,} pixels. Export the part "
+                f"{path.name} must have 1 to {MOST_BANDS:,} bands, and at most {MOST_PIXELS:,} "
+                "pixels. Export the part "
                 "that you need as a GeoTIFF."
             )
         descriptions = [
@@ -156,6 +161,7 @@ def open_images(
         images = [replace(image, name="/".join(image.files[0].path.parts[-2:])) for image in images]
     if twice := [name for name, n in Counter(image.name for image in images).items() if n > 1]:
         raise PhytoscopeError(f"{listed(twice)} is given twice. Remove or rename one of them.")
+    check_band_order(images)
     return images
 
 
@@ -270,7 +276,9 @@ def _scaled(image: Imagery, bands: str, scale: float | None) -> Imagery:
     """Decide the units: from SCALE, else tags, else the preset, else the values' range."""
     is_rgb = sorted(image.band_names) == sorted(_RGB)
     if scale is None and any(band.gain != 1 or band.offset for band in image.bands):
-        return replace(image, units="reflectance")
+        # Scale tags may lead to radiance or to percent just as well.
+        is_reflectance = np.percentile(image.sample(), 99) <= _BRIGHTEST_REFLECTANCE
+        return replace(image, units="reflectance") if is_reflectance else image
     if scale is None and image.dtype == "uint16":
         scale = naming.CAMERAS.get(naming.camera(bands), {}).get("uint16_scale")
     if scale is None and image.dtype == "uint8" and is_rgb:

@@ -12,6 +12,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from ..blocks import map_blocks
+from ..errors import present
 from ..long_runs import map_long_run
 from .indices import Planes, bands_needed
 from .reader import Imagery, Pixels, bounds_of, covering, grown, overlap
@@ -67,8 +68,7 @@ def warp_plan(to_source: Affine, window: Window, limit: Window) -> tuple[Window,
     """The part of the source, within `limit`, that fills `window`; and OpenCV's matrix for it."""
     left, top, right, bottom = bounds_of(window)
     x, y = to_source * (np.array([left, right] * 2), np.array([top, top, bottom, bottom]))
-    source = overlap(grown(covering((x.min(), y.min(), x.max(), y.max())), 2), limit)
-    assert source is not None
+    source = present(overlap(grown(covering((x.min(), y.min(), x.max(), y.max())), 2), limit))
     # OpenCV puts a pixel's centre, not its corner, on whole numbers.
     move = (
         Affine.translation(-left - 0.5, -top - 0.5)

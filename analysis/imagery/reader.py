@@ -45,6 +45,11 @@ def opened(path: Path) -> Iterator[Any]:
     try:
         with rasterio.Env(**GDAL_OPTIONS), rasterio.open(path) as dataset:
             yield dataset
+    except UnicodeDecodeError as error:
+        raise PhytoscopeError(
+            f"The header of {path.name} is not UTF-8 text. Save it as that, or take out signs such "
+            "as µ."
+        ) from error
     except RasterioError as error:
         raise PhytoscopeError(
             f"{path.name} cannot be read as a raster ({error.__cause__ or error}). If it was cut "

@@ -9,6 +9,7 @@ import numpy as np
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
+from ..errors import present
 from .reader import BLOCK_PIXELS, Imagery, Pixels, grid, overlap, slices_within
 
 cv2.setNumThreads(1)  # the block runner is the one level of parallelism
@@ -60,8 +61,7 @@ class Resampled:
         zoomed = Window(left, top, width, height)
         zooms = (self.zoom_x, self.zoom_y) * 2
         wanted = Window(*(int(n / zoom) for n, zoom in zip(zoomed.flatten(), zooms, strict=True)))
-        inside = overlap(wanted, self.source.whole)
-        assert inside is not None
+        inside = present(overlap(wanted, self.source.whole))
         rows, columns = slices_within(inside, wanted)
         border = (rows.start, wanted.height - rows.stop, columns.start, wanted.width - columns.stop)
         method = cv2.INTER_AREA if max(zooms) <= 1 else cv2.INTER_LINEAR

@@ -63,6 +63,12 @@ def created(
         dataset.descriptions = tuple(names)
         dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION=provenance.history())
         yield dataset
+    # rasterio does not report a write that fails as the file closes. The disk is then still full.
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        file.write(bytes(2**16))
+        file.write(bytes(1))  # the first may have been cut short without an error
+        file.truncate(size)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from ..tables.columns import find_column
 from ..tables.reading import read_layer
 
 SUFFIXES = {".json", ".geojson", ".xml", *text.SUFFIXES}
+SIZE = "annotated image size"
 _CORNERS = ["xmin", "ymin", "xmax", "ymax"]
 
 
@@ -32,7 +33,16 @@ def read_annotations(file: Path) -> gpd.GeoDataFrame:
             layer = read_layer(file, file.name)
             return layer if "image" in layer else layer.assign(image=file.stem)
         return from_coco(content)
-    except (ValueError, KeyError, TypeError, AttributeError, IndexError, SyntaxError) as error:
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        SyntaxError,
+        LookupError,
+        OverflowError,
+        RecursionError,
+        shapely.errors.GEOSException,
+    ) as error:
         raise PhytoscopeError(
             f"{file.name} is not COCO, Pascal VOC, GeoJSON or a table of boxes "
             f"({type(error).__name__}: {error}). Export the annotations again in one of these."
@@ -40,14 +50,21 @@ def read_annotations(file: Path) -> gpd.GeoDataFrame:
 
 
 def from_coco(content: dict[str, Any]) -> gpd.GeoDataFrame:
-    images = {image["id"]: image["file_name"] for image in content["images"]}
+    images = {image["id"]: str(image["file_name"]) for image in content["images"]}
+    sizes = {i["id"]: _size(i.get("width"), i.get("height")) for i in content["images"]}
     labels = {category["id"]: category["name"] for category in content.get("categories", [])}
     plants = [plant for plant in content["annotations"] if not plant.get("iscrowd")]
     columns = {
         "image": [images[plant["image_id"]] for plant in plants],
         "label": [labels.get(plant.get("category_id")) for plant in plants],
+        SIZE: [sizes[plant["image_id"]] for plant in plants],
     }
     return gpd.GeoDataFrame(columns, geometry=[_coco_shape(plant) for plant in plants])
+
+
+def _size(width: Any, height: Any) -> str:
+    """Some tools write none, or zeros."""
+    return f"{float(width):g} x {float(height):g}" if float(width or 0) * float(height or 0) else ""
 
 
 def _coco_shape(plant: dict[str, Any]) -> Any:
@@ -71,7 +88,8 @@ def _from_voc(file: Path) -> gpd.GeoDataFrame:
     ]
     labels = [plant.findtext("name") for plant in plants]
     return gpd.GeoDataFrame({"label": labels}, geometry=boxes).assign(
-        image=root.findtext("filename") or file.stem
+        image=root.findtext("filename") or file.stem,
+        **{SIZE: _size(root.findtext("size/width"), root.findtext("size/height"))},
     )
 
 

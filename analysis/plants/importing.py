@@ -9,7 +9,7 @@ import shapely
 from ..errors import PhytoscopeError, listed
 from ..imagery.opening import Header, read_header
 from ..progress import log
-from .annotation_files import SUFFIXES, read_annotations
+from .annotation_files import SIZE, SUFFIXES, read_annotations
 from .geometry import image_key, moved_to, transformed
 
 
@@ -56,6 +56,13 @@ def placed(tables: list[gpd.GeoDataFrame], images: list[Path], source: str) -> g
 
 
 def _on_image(rows: gpd.GeoDataFrame, header: Header) -> gpd.GeoDataFrame:
+    if other := set(rows.get(SIZE, ())) - {"", f"{header.width} x {header.height}"}:
+        raise PhytoscopeError(
+            f"{header.path.name} is {header.width} x {header.height} pixels, but it was annotated "
+            "at "
+            f"{listed(other)}. Use the images that were exported with the annotations."
+        )
+    rows = rows.drop(columns=SIZE, errors="ignore")
     shapes = rows.geometry.to_numpy()
     if rows.crs is not None:
         shapes = transformed(moved_to(shapes, rows.crs, header.crs), ~header.transform)

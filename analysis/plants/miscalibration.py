@@ -24,7 +24,7 @@ def calibration_errors(
     images: list[Imagery], plants: gpd.GeoDataFrame, plan: Plan, features: list[str], seed: int
 ) -> NDArray[Any]:
     """For each plant, the change in each feature under its own random error of calibration."""
-    names, random = plan.bands(images[0]), np.random.default_rng(seed)
+    names, rng = plan.bands(images[0]), np.random.default_rng(seed)
     images = [image.select(names, "The statistics") for image in images]
     outlines = plants[[name for name in ("image", "geometry") if name in plants]]
 
@@ -44,9 +44,9 @@ def calibration_errors(
                 measure_plants(changed, outlines, plan).reindex(columns=features).to_numpy(float)
             )
 
-    as_flown, common = measured(0, None), random.normal(0, BRIGHTNESS, (len(plants), 1))
+    as_flown, common = measured(0, None), rng.normal(0, BRIGHTNESS, (len(plants), 1))
     errors = sum(
-        (measured(step, name) - as_flown) / _PROBE * (common + random.normal(0, TINT, common.shape))
+        (measured(step, name) - as_flown) / _PROBE * (common + rng.normal(0, TINT, common.shape))
         for step, name in enumerate(names, 1)
     )
     return np.asarray(np.nan_to_num(errors))

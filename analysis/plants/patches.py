@@ -113,13 +113,13 @@ def _drawn(zones: list[int], shares: tuple[float, float], seed: int) -> dict[int
 def plan_patches(
     examples: list[Example], grounds: list[dict[str, Any]], size: int, repeats: int, seed: int
 ) -> list[Patch]:
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     patches: list[Patch] = []
     for example, ground in zip(examples, grounds, strict=True):
         for split in (split for split in SPLITS if ground[split].area):
             own = example.within(ground[split])
             if split == "train":
-                windows = _around_plants(own, size, repeats, random)
+                windows = _around_plants(own, size, repeats, rng)
             else:
                 cells = grid(covering(ground[split].bounds), size, size)
                 windows = [Window(cell.col_off, cell.row_off, size, size) for cell in cells]
@@ -135,16 +135,16 @@ def plan_patches(
 
 
 def _around_plants(
-    example: Example, size: int, repeats: int, random: np.random.Generator
+    example: Example, size: int, repeats: int, rng: np.random.Generator
 ) -> list[Window]:
     """A patch with random margins for each plant that is not yet whole in `repeats` patches."""
     boxes, windows = example.boxes, []
     last = np.maximum(np.array([example.image.width, example.image.height]) - size, 0)
     seen = np.zeros(len(boxes), int)
-    for row in random.permutation(len(boxes)):
+    for row in rng.permutation(len(boxes)):
         if not repeats or seen[row] < repeats:
             slack = size - np.ceil(boxes[row, 2:]) + np.floor(boxes[row, :2])
-            corner = np.clip(np.floor(boxes[row, :2]) - np.round(random.random(2) * slack), 0, last)
+            corner = np.clip(np.floor(boxes[row, :2]) - np.round(rng.random(2) * slack), 0, last)
             seen += ((boxes[:, :2] >= corner) & (boxes[:, 2:] <= corner + size)).all(axis=1)
             windows.append(Window(*corner.astype(int).tolist(), size, size))
     return windows

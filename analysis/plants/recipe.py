@@ -1,5 +1,6 @@
 """How a table of plant statistics was measured, kept in a column so that it survives export."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
@@ -35,6 +36,10 @@ class Recipe:
     @classmethod
     def parse(cls, text: str) -> "Recipe":
         parts = dict(part.partition("=")[::2] for part in text.split())
+        if not re.fullmatch(r"none|(ndvi|exg|ngrdi)>-?\d+\.?\d*(e-\d+)?", parts["mask"]):
+            raise KeyError("mask")
+        if not re.fullmatch(r"none|\d+\.?\d*(e[-+]\d+)?", parts["texture"]):
+            raise KeyError("texture")
         return cls(parts["units"], parts["mask"], parts["outline"], parts["texture"], parts["snv"])
 
     @classmethod

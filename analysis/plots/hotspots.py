@@ -81,10 +81,10 @@ def find_hotspots(
 
 def _permuted(local: Any, size: Any, values: Any, seed: int) -> Any:
     """How often a neighbourhood of each size, drawn at random, sums to as much."""
-    random, p = np.random.default_rng(seed), np.ones(len(local))
-    draws = np.array(
-        [random.choice(values, size.max(), replace=False) for _ in range(19_999)]
-    ).cumsum(axis=1)
+    rng, p = np.random.default_rng(seed), np.ones(len(local))
+    draws = np.array([rng.choice(values, size.max(), replace=False) for _ in range(19_999)]).cumsum(
+        axis=1
+    )
     for one in np.unique(size):
         sums = np.sort(draws[:, one - 1])
         p[size == one] = 1 - np.searchsorted(sums, local[size == one] - 1e-9) / (len(sums) + 1)

@@ -41,15 +41,15 @@ def _write_mosaic(path: Path, renderer: Renderer) -> None:
             dataset.write(stored, window=window)
 
 
-def _layers(trial: Trial, random: np.random.Generator) -> dict[str, gpd.GeoDataFrame]:
+def _layers(trial: Trial, rng: np.random.Generator) -> dict[str, gpd.GeoDataFrame]:
     alive = np.flatnonzero(trial.plants["severity"] < DEAD)
     plants = trial.plants.iloc[alive].reset_index(drop=True)
     traced = outlines(trial, alive)
     boxes = shapely.envelope(traced)
     facts = plants[["plot", "row", "plant", "health", "severity"]]
-    marked = plants["plot"].isin(random.permutation(trial.plots["plot"])[:_ANNOTATED_PLOTS])
-    visited = plants.iloc[np.sort(random.permutation(len(plants))[:_SURVEYED])]
-    fixes = visited[["x", "y"]] + random.normal(0, 0.04, (len(visited), 2))  # an RTK receiver
+    marked = plants["plot"].isin(rng.permutation(trial.plots["plot"])[:_ANNOTATED_PLOTS])
+    visited = plants.iloc[np.sort(rng.permutation(len(plants))[:_SURVEYED])]
+    fixes = visited[["x", "y"]] + rng.normal(0, 0.04, (len(visited), 2))  # an RTK receiver
     by_plot = trial.plants.groupby("plot")
     true_plots = trial.plots.assign(
         plants=by_plot.size().to_numpy(),

@@ -67,16 +67,14 @@ class _Band:
 def write_palms(
     folder: Path, seed: int, size: int, across: int, drift: float, noise: float
 ) -> None:
-    random, pitch = np.random.default_rng(seed), size / (across + 0.3)
+    rng, pitch = np.random.default_rng(seed), size / (across + 0.3)
     centres = (
-        np.indices((across, across)).reshape(2, -1).T
-        + 0.65
-        + random.normal(0, 0.03, (across**2, 2))
+        np.indices((across, across)).reshape(2, -1).T + 0.65 + rng.normal(0, 0.03, (across**2, 2))
     ) * pitch
-    stages = random.permutation(np.resize(STAGES, len(centres)))
-    classes, shade = _painted(size + 2 * _PAD, centres + _PAD, stages, pitch, random)
+    stages = rng.permutation(np.resize(STAGES, len(centres)))
+    classes, shade = _painted(size + 2 * _PAD, centres + _PAD, stages, pitch, rng)
     spectra, wavelengths = np.array(SPECTRA["materials"], np.float32), SPECTRA["wavelengths"]
-    warps = _drift(len(wavelengths), size, drift, random)
+    warps = _drift(len(wavelengths), size, drift, rng)
     transform = Affine.translation(*ORIGIN) * Affine.scale(_SPACING / pitch, -_SPACING / pitch)
     folder.mkdir()
     names, area = [f"{wavelength:g}nm" for wavelength in wavelengths], Window(0, 0, size, size)
@@ -90,7 +88,7 @@ def write_palms(
         blockysize=16,
     ) as dataset:
         dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated by Phytoscope; not real palms")
-        band = _Band(_abundances(classes, shade, random), spectra, warps, noise, seed)
+        band = _Band(_abundances(classes, shade, rng), spectra, warps, noise, seed)
         for number, plane in enumerate(map_blocks(band, range(len(names))), 1):
             dataset.write(plane, number)
     palms = gpd.GeoDataFrame(
@@ -100,7 +98,7 @@ def write_palms(
     )
     write_rows(palms, folder / "palms.gpkg")
     write_rows(
-        _patches(classes[_PAD:-_PAD, _PAD:-_PAD], centres, transform, random),
+        _patches(classes[_PAD:-_PAD, _PAD:-_PAD], centres, transform, rng),
         folder / "training.gpkg",
     )
     write_rows(
@@ -110,7 +108,7 @@ def write_palms(
 
 
 def _painted(
-    side: int, centres: Any, stages: Any, pitch: float, random: np.random.Generator
+    side: int, centres: Any, stages: Any, pitch: float, rng: np.random.Generator
 ) -> tuple[Any, Any]:
     """Each pixel's class, and how brightly it is lit. Fronds radiate, and sicken in sectors."""
     classes, shade = np.full((side, side), 3), np.ones((side, side), np.float32)
@@ -122,23 +120,23 @@ def _painted(
             max(0, int(east - pitch)) : int(east + pitch),
         ]
         offset = x[near] - east + 1j * (y[near] - south)
-        turn = (np.angle(offset) / (2 * np.pi) + random.random()) % 1 * _FRONDS
+        turn = (np.angle(offset) / (2 * np.pi) + rng.random()) % 1 * _FRONDS
         frond, along = np.minimum(turn.astype(int), _FRONDS - 1), np.abs(offset) / pitch
         off_rib = np.abs(turn - frond - 0.5) * 2
-        leafy = along < radius * random.normal(1, 0.06, _FRONDS)[frond] * (1 - 0.25 * off_rib**2)
-        sickness = np.sort(random.choice(3, _FRONDS, p=shares))
+        leafy = along < radius * rng.normal(1, 0.06, _FRONDS)[frond] * (1 - 0.25 * off_rib**2)
+        sickness = np.sort(rng.choice(3, _FRONDS, p=shares))
         classes[near] = np.where(leafy, sickness[frond], classes[near])
         shade[near] = np.where(
-            leafy, random.uniform(0.8, 1.15, _FRONDS)[frond] * (1 - 0.3 * off_rib), shade[near]
+            leafy, rng.uniform(0.8, 1.15, _FRONDS)[frond] * (1 - 0.3 * off_rib), shade[near]
         )
     return classes, shade
 
 
-def _abundances(classes: Any, shade: Any, random: np.random.Generator) -> Any:
+def _abundances(classes: Any, shade: Any, rng: np.random.Generator) -> Any:
     """Each class is a varying blend of two materials, so that no two palms are quite alike."""
 
     def texture(reach: float) -> Any:
-        smooth = ndimage.gaussian_filter(random.standard_normal(classes.shape, np.float32), reach)
+        smooth = ndimage.gaussian_filter(rng.standard_normal(classes.shape, np.float32), reach)
         return smooth / smooth.std()
 
     blend, light = np.clip(0.5 + 0.25 * texture(12), 0, 1), shade * np.exp(0.12 * texture(1.5))
@@ -148,11 +146,11 @@ def _abundances(classes: Any, shade: Any, random: np.random.Generator) -> Any:
     return np.stack([cv2.GaussianBlur(part.astype(np.float32), (0, 0), 0.8) for part in parts])
 
 
-def _drift(bands: int, size: int, most: float, random: np.random.Generator) -> list[Affine]:
+def _drift(bands: int, size: int, most: float, rng: np.random.Generator) -> list[Affine]:
     """From a true place to where each band shows it: a wandering drone, up to 1° at 15 pixels."""
-    path = ndimage.gaussian_filter1d(
-        random.normal(size=(3, bands)).cumsum(axis=1), 2
-    ) + random.normal(0, 0.1, (3, bands))
+    path = ndimage.gaussian_filter1d(rng.normal(size=(3, bands)).cumsum(axis=1), 2) + rng.normal(
+        0, 0.1, (3, bands)
+    )
     path -= path[:, [bands * 3 // 4]]
     x, y = path[:2] * most / np.hypot(*path[:2]).max()
     turns = path[2] * most / 15 / np.abs(path[2]).max()
@@ -163,14 +161,14 @@ def _drift(bands: int, size: int, most: float, random: np.random.Generator) -> l
 
 
 def _patches(
-    classes: Any, centres: Any, transform: Affine, random: np.random.Generator
+    classes: Any, centres: Any, transform: Affine, rng: np.random.Generator
 ) -> gpd.GeoDataFrame:
     """Small squares well inside each class, as a user would draw them to train on."""
     rows = []
     for number, name in enumerate(_CLASSES):
         depth = ndimage.distance_transform_edt(classes == number)[_PAD:-_PAD, _PAD:-_PAD]
         deep = np.argwhere(depth >= min(7, depth.max()))[:, ::-1] + _PAD
-        for place in random.permutation(deep)[:20]:
+        for place in rng.permutation(deep)[:20]:
             tree = np.hypot(*(centres - place).T).argmin() + 1
             rows.append(
                 (name, tree, transformed(shapely.box(*(place - 2), *(place + 3)), transform))

@@ -25,15 +25,15 @@ class Renderer:
     """All but the sensor's noise depends on position alone, so windows join without seams."""
 
     def __init__(self, trial: Trial, seed: int, pixel_size: float) -> None:
-        random = np.random.default_rng([seed, 1])
+        rng = np.random.default_rng([seed, 1])
         self.seed, self.pixel_size, self.ground = seed, pixel_size, trial.boundary.buffer(1)
         left, bottom, right, top = self.ground.bounds
         self.transform = Affine(pixel_size, 0, left, 0, -pixel_size, top)
         self.whole = covering((0, 0, (right - left) / pixel_size, (top - bottom) / pixel_size))
-        noise = ndimage.gaussian_filter(random.normal(size=(1021, 1021)), 2, mode="wrap")
+        noise = ndimage.gaussian_filter(rng.normal(size=(1021, 1021)), 2, mode="wrap")
         self.noise = (noise / noise.std()).astype(np.float32)
-        self.gains = np.exp(random.normal(0, 0.04) + random.normal(0, 0.012, 5))
-        self.wetness = random.uniform(0.3, 0.7)
+        self.gains = np.exp(rng.normal(0, 0.04) + rng.normal(0, 0.012, 5))
+        self.wetness = rng.uniform(0.3, 0.7)
         table = np.array(SPECTRA["canopy"])
         zoom = np.divide([*_LEVELS, 5], table.shape)
         self.canopy = ndimage.zoom(table, zoom, order=1).reshape(-1, 5).T.astype(np.float32)
@@ -41,10 +41,10 @@ class Renderer:
         alive = (trial.plants["severity"] < DEAD).to_numpy()
         columns = ["x", "y", "radius", "leaf_area", "greenness", "severity"]
         count = round(_WEEDS_PER_SQUARE_METRE * (right - left) * (top - bottom))
-        weeds = random.uniform([left, bottom, 0, 1, 0, 0], [right, top, 0, 3, 0.7, 0], (count, 6))
-        weeds[:, 2] = np.clip(random.lognormal(np.log(0.06), 0.45, count), 0.02, 0.18)
+        weeds = rng.uniform([left, bottom, 0, 1, 0, 0], [right, top, 0, 3, 0.7, 0], (count, 6))
+        weeds[:, 2] = np.clip(rng.lognormal(np.log(0.06), 0.45, count), 0.02, 0.18)
         self.plants = np.vstack([trial.plants.loc[alive, columns].to_numpy(), weeds])
-        ragged = 2 * trial.lobes[random.integers(len(trial.lobes), size=count)]
+        ragged = 2 * trial.lobes[rng.integers(len(trial.lobes), size=count)]
         self.lobes = np.vstack([trial.lobes[alive], ragged])
         self.centres = np.column_stack(~self.transform * self.plants[:, :2].T)
 
@@ -72,13 +72,13 @@ class Renderer:
         on_soil = (1 + 0.1 * self._texture(window, 0.009, 4)) * np.where(shaded, 0.5, 1)
         light = np.where(leafy, np.exp(0.17 * self._texture(window, 0.013, 5)), on_soil)
         light = (light * (1 + 0.08 * self._texture(window, 5.0, 6))).astype(np.float32)
-        random = np.random.default_rng([self.seed, core.row_off, core.col_off])
+        rng = np.random.default_rng([self.seed, core.row_off, core.col_off])
         values = np.empty((5, *shape), np.float32)
         for band, plane in enumerate(values):
             soil = SPECTRA["dry_soil"][band] * (1 - wet) + SPECTRA["wet_soil"][band] * wet
             sharp = np.where(leafy, self.canopy[band].take(entry), soil) * light
             plane[:] = cv2.GaussianBlur(sharp, (5, 5), 0.7) * self.gains[band]
-            plane += 0.003 * random.standard_normal(shape, np.float32)
+            plane += 0.003 * rng.standard_normal(shape, np.float32)
         np.maximum(values, 0.001, out=values)
         values[:, ~inside] = np.nan
         return values[:, *slices_within(core, window)]

@@ -55,22 +55,22 @@ def outlines(trial: Trial, rows: NDArray[Any]) -> Shapes:
 
 def lay_out(seed: int, hectares: float, day: float) -> Trial:
     """The same seed gives the same plants on every day; only the disease moves on."""
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     wanted = max(1, round(hectares * 10_000 / math.prod(PLOT_PITCH)))
     across = round(math.sqrt(wanted))
     along = round(wanted / across)
-    angle = float(random.uniform(8, 35) * random.choice([-1, 1]))
+    angle = float(rng.uniform(8, 35) * rng.choice([-1, 1]))
     to_map = Affine.translation(*ORIGIN) * Affine.rotation(angle)
     corners = np.array([(i, j) for j in range(across) for i in range(along)]) * PLOT_PITCH
-    plots = _plots(corners, to_map, random)
+    plots = _plots(corners, to_map, rng)
 
     plot, row, place = np.indices((len(plots), ROWS, PER_ROW)).reshape(3, -1)
-    u = corners[plot, 0] + (place + 0.5) * PLANT_SPACING + random.normal(0, 0.04, len(plot))
-    v = corners[plot, 1] + (row + 0.5) * ROW_SPACING + random.normal(0, 0.035, len(plot))
+    u = corners[plot, 0] + (place + 0.5) * PLANT_SPACING + rng.normal(0, 0.04, len(plot))
+    v = corners[plot, 1] + (row + 0.5) * ROW_SPACING + rng.normal(0, 0.035, len(plot))
     x, y = to_map * (u, v)
-    vigour = 0.7 * _smooth(u, v, 6, random) + 0.7 * random.normal(size=len(u))
+    vigour = 0.7 * _smooth(u, v, 6, rng) + 0.7 * rng.normal(size=len(u))
     delay = plots["treatment"].map(TREATMENTS).to_numpy()[plot]
-    onset = 58 + delay + 9 * _smooth(u, v, 2.2, random) + random.normal(0, 3, len(u))
+    onset = 58 + delay + 9 * _smooth(u, v, 2.2, rng) + rng.normal(0, 3, len(u))
     ill = day > onset
     severity = np.where(ill, 1 / (1 + 5 * np.exp(-0.13 * (day - onset))), 0.0)
     radius = np.clip(0.27 * np.exp(0.14 * vigour), 0.15, 0.4) * (1 - 0.2 * severity)
@@ -87,13 +87,13 @@ def lay_out(seed: int, hectares: float, day: float) -> Trial:
             "leaf_area": np.clip(3.6 + 0.5 * vigour, 2, 5) * (1 - 0.45 * severity),
             # Nitrogen varies too, and pale is not the same as diseased.
             "greenness": np.clip(
-                0.55 + 0.2 * _smooth(u, v, 5, random) + random.normal(0, 0.13, len(u)), 0, 1
+                0.55 + 0.2 * _smooth(u, v, 5, rng) + rng.normal(0, 0.13, len(u)), 0, 1
             ),
         }
     )
-    phases = np.exp(2j * np.pi * random.random((len(u), len(LOBES))))
-    lobes = random.rayleigh(0.12 / LOBES, phases.shape) * phases
-    emerged = random.random(len(u)) > 0.05
+    phases = np.exp(2j * np.pi * rng.random((len(u), len(LOBES))))
+    lobes = rng.rayleigh(0.12 / LOBES, phases.shape) * phases
+    emerged = rng.random(len(u)) > 0.05
     field = shapely.box(-1, -1, along * PLOT_PITCH[0], across * PLOT_PITCH[1])
     return Trial(
         angle,
@@ -105,18 +105,18 @@ def lay_out(seed: int, hectares: float, day: float) -> Trial:
     )
 
 
-def _plots(corners: NDArray[Any], to_map: Affine, random: np.random.Generator) -> pd.DataFrame:
+def _plots(corners: NDArray[Any], to_map: Affine, rng: np.random.Generator) -> pd.DataFrame:
     """Randomised complete blocks."""
     number = np.arange(len(corners))
     block = number // len(TREATMENTS)
-    treatment = np.concatenate([random.permutation(list(TREATMENTS)) for _ in np.unique(block)])
+    treatment = np.concatenate([rng.permutation(list(TREATMENTS)) for _ in np.unique(block)])
     far = corners + [PER_ROW * PLANT_SPACING, ROWS * ROW_SPACING]
     shapes = transformed(shapely.box(*corners.T, *far.T), to_map)
     columns = {"plot": number + 1, "block": block + 1, "treatment": treatment[number]}
     return pd.DataFrame(columns | {"geometry": shapes})
 
 
-def _smooth(u: NDArray[Any], v: NDArray[Any], reach: float, random: np.random.Generator) -> Any:
+def _smooth(u: NDArray[Any], v: NDArray[Any], reach: float, rng: np.random.Generator) -> Any:
     """A random surface of unit variance that changes over about `reach`."""
     shape = int(u.max() / reach) + 4, int(v.max() / reach) + 4
-    return ndimage.map_coordinates(random.normal(size=shape), [u / reach + 1, v / reach + 1]) / 0.87
+    return ndimage.map_coordinates(rng.normal(size=shape), [u / reach + 1, v / reach + 1]) / 0.87

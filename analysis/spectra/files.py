@@ -37,7 +37,7 @@ def read_files(
 ) -> list[Readings]:
     """Each row gets `file`, an `id` if it has none, and what `names` marks in its name."""
     files = _listed(source, {path.resolve() for path in skipped}) if source.is_dir() else [source]
-    pattern, found, others = _pattern(names), [], []
+    pattern, found, others = name_pattern(names), [], []
     for number, file in enumerate(files):
         progress.report(number / len(files))
         if (readings := read_file(file, calibration)) is None:
@@ -80,7 +80,7 @@ def _listed(folder: Path, skipped: set[Path]) -> list[Path]:
     return sorted(files)
 
 
-def _pattern(names: str) -> re.Pattern[str] | None:
+def name_pattern(names: str) -> re.Pattern[str] | None:
     """{date}/{plant}_{leaf}_* as an expression for the end of a path."""
     if not names:
         return None

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pyogrio
-from pyogrio.errors import DataSourceError
+from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..errors import PhytoscopeError
 from .reading import STYLE_TABLE, layer_names, read_rows
@@ -27,9 +27,10 @@ def merge_layer(new: Path, existing: Path) -> None:
         if STYLE_TABLE in pyogrio.list_layers(new)[:, 0]:
             store_style(merged, layer, pyogrio.read_dataframe(new, STYLE_TABLE)["styleQML"][0])
         _copy(merged, existing)
-    except (sqlite3.Error, DataSourceError) as error:
+    except (sqlite3.Error, DataSourceError, DataLayerError) as error:
         raise PhytoscopeError(
-            f"{existing.name} could not be updated ({error}). Save any edits to it, or choose "
+            f"{existing.name} could not be updated ({error}). Save any edits to it, free some "
+            "space, or choose "
             "another file."
         ) from error
 

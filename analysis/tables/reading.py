@@ -15,6 +15,7 @@ from .columns import find_column
 from .sources import split_source
 
 STYLE_TABLE = "layer_styles"
+MOST_FEATURES = 20_000_000
 
 
 def layer_names(file: Path) -> list[str]:
@@ -34,8 +35,14 @@ def read_rows(source: Path) -> pd.DataFrame:
                 f"{file.name} holds the layers {listed(names)}. Name one, as in "
                 f"{file.name}|layername=NAME."
             )
-        rows = pyogrio.read_dataframe(file, layer=layer, force_2d=True, on_invalid="fix")
         info = pyogrio.read_info(file, layer)
+        if info["features"] > MOST_FEATURES:
+            raise PhytoscopeError(
+                f"{file.name} has {info['features']:,} features; the most is {MOST_FEATURES:,}. "
+                "Run "
+                "each field by itself."
+            )
+        rows = pyogrio.read_dataframe(file, layer=layer, force_2d=True, on_invalid="fix")
     except (DataSourceError, DataLayerError) as error:
         raise PhytoscopeError(
             f"{file.name} cannot be read as a layer ({error}). Save it as a GeoPackage."
@@ -55,12 +62,13 @@ def read_located_rows(source: Path) -> pd.DataFrame:
     if not isinstance(rows, gpd.GeoDataFrame):
         return with_points(rows)
     shapes = rows.geometry.to_numpy().copy()
-    if (broken := ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)).any():
-        shapes[broken] = shapely.make_valid(
-            shapes[broken], method="structure", keep_collapsed=False
-        )
-        return rows.set_geometry(shapes, crs=rows.crs)
-    return rows
+    broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
+    shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+    # Overlays leave stray lines and points beside a polygon; a buffer of nothing drops them.
+    mixed = (shapely.get_type_id(shapes) == 7) & (shapely.get_dimensions(shapes) == 2)
+    shapes[mixed] = shapely.buffer(shapes[mixed], 0)
+    shapes[empty := shapely.is_empty(shapes)] = None
+    return rows.set_geometry(shapes, crs=rows.crs) if (broken | mixed | empty).any() else rows
 
 
 def read_layer(source: Path, parameter: str, polygons: bool = False) -> gpd.GeoDataFrame:
@@ -71,8 +79,7 @@ def read_layer(source: Path, parameter: str, polygons: bool = False) -> gpd.GeoD
             f"{parameter} has no geometry. Choose a layer, or a table with numbers in columns "
             "called longitude and latitude, or x and y."
         )
-    shapes = layer.geometry.to_numpy()
-    dimensions = set(shapely.get_dimensions(shapes[~shapely.is_empty(shapes)])) - {-1}
+    dimensions = set(shapely.get_dimensions(layer.geometry.to_numpy())) - {-1}
     if dimensions - ({2} if polygons else {0, 2}):
         raise PhytoscopeError(
             f"{parameter} must be {'polygons' if polygons else 'points or polygons'}, but it holds "

@@ -1,5 +1,6 @@
 """QGIS styles for results, in colours that colour-blind readers can tell apart."""
 
+import re
 from collections.abc import Sequence
 from itertools import cycle, pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
@@ -13,6 +14,7 @@ HEALTHY_COLOUR = "#0072b2"
 OTHER_COLOURS = ["#e69f00", "#d55e00", "#cc79a7", "#f0e442", "#009e73", "#56b4e9", "#000000"]
 RAMP = ["#ffffd4", "#fee391", "#fec44f", "#fe9929", "#d95f0e", "#993404"]
 NO_VALUE_COLOUR = "#bbbbbb"
+NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
 PERCENT_BREAKS = [0, 5, 10, 25, 50, 75, 100]
 
 
@@ -38,7 +40,7 @@ def outlined(points: bool = False, colour: str = "#f0e442") -> str:
     """Outlines only, so that the plants stay visible."""
     root, renderer = _renderer("singleSymbol")
     _symbol(SubElement(renderer, "symbols"), 0, points, colour, 255 * points, colour)
-    return tostring(root, "unicode")
+    return _text(root)
 
 
 def by_class(
@@ -52,7 +54,7 @@ def by_class(
             categories, "category", value=name, label=label, symbol=str(number), render="true"
         )
         _symbol(symbols, number, points, colour, 255 if points else 130, colour)
-    return tostring(root, "unicode")
+    return _text(root)
 
 
 def by_percent(field: str, whole: float) -> str:
@@ -68,7 +70,7 @@ def by_percent(field: str, whole: float) -> str:
     for number, (label, colour) in enumerate(zip(tests, [*RAMP, NO_VALUE_COLOUR], strict=True)):
         SubElement(rules, "rule", filter=tests[label], label=label, symbol=str(number))
         _symbol(symbols, number, False, colour, 235, "#333333")
-    return tostring(root, "unicode")
+    return _text(root)
 
 
 def paletted(colours: dict[str, str]) -> str:
@@ -80,7 +82,11 @@ def paletted(colours: dict[str, str]) -> str:
         SubElement(
             palette, "paletteEntry", value=str(number), label=name, color=colour, alpha="255"
         )
-    return tostring(root, "unicode")
+    return _text(root)
+
+
+def _text(root: Element) -> str:
+    return re.sub(NOT_IN_XML, " ", tostring(root, "unicode"))
 
 
 def _renderer(kind: str, **attributes: str) -> tuple[Element, Element]:

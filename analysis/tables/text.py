@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
@@ -71,7 +73,11 @@ def read_grid(path: Path) -> pd.DataFrame:
 
 
 def read_cells(path: Path, sheet: str | None = None) -> list[list[str]]:
-    if path.stat().st_size > MOST_BYTES:
+    size = path.stat().st_size
+    if path.suffix.lower() == ".xlsx":
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as workbook:
+            size = sum(part.file_size for part in workbook.infolist())
+    if size > MOST_BYTES:
         raise PhytoscopeError(
             f"{path.name} is over {MOST_BYTES // 2**30} GB, too large for a table. Split it."
         )
@@ -88,6 +94,8 @@ def read_text(path: Path) -> str:
 def _text_rows(path: Path) -> list[list[str]]:
     text = read_text(path)
     try:
+        if "\0" in text:
+            raise csv.Error("it is not text")
         start = text[:200_000]
         separator = max("\t;,|", key=lambda candidate: _agreement(start, candidate))
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -108,7 +116,7 @@ def _agreement(text: str, separator: str) -> int:
 def _excel_rows(path: Path, sheet: str | None) -> list[list[str]]:
     try:
         cells = pd.read_excel(path, sheet or 0, header=None, dtype=str, na_filter=False)
-    except (ValueError, KeyError, zipfile.BadZipFile) as error:
+    except (ValueError, KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
         raise PhytoscopeError(
             f"{path.name} cannot be read as a workbook ({error}). Save it again as .xlsx."
         ) from error

@@ -16,6 +16,7 @@ from ..errors import PhytoscopeError, listed
 from ..progress import log
 from .columns import unused_name
 from .sources import split_source
+from .styles import NOT_IN_XML
 
 _DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
 MOST_COLUMNS = 1990  # GDAL and SQLite stop at 2,000
@@ -60,15 +61,14 @@ def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> No
                 layer_options=options,
                 geometry_type="Polygon" if located and rows.empty else None,
             )
-    except (DataSourceError, DataLayerError) as error:
+            if style and located and suffix == ".gpkg":
+                store_style(file, layer, style)
+    except (DataSourceError, DataLayerError, sqlite3.Error) as error:
         raise PhytoscopeError(
             f"{file.name} could not be written ({error}). Check the free space on the disk."
         ) from error
-    if style and located:
-        if suffix == ".gpkg":
-            store_style(file, layer, style)
-        else:
-            file.with_suffix(".qml").write_text(style, encoding="utf-8")
+    if style and suffix != ".gpkg":
+        file.with_suffix(".qml").write_text(style, encoding="utf-8")
 
 
 def store_style(geopackage: Path, layer: str, style: str) -> None:
@@ -110,12 +110,19 @@ def _write_sheet(rows: pd.DataFrame, file: Path) -> None:
             table[name] = table[name].map(_inert)
         table.rename(columns=_inert).to_csv(file, index=False, encoding="utf-8-sig")
         return
-    with pd.ExcelWriter(file, engine="openpyxl") as writer:
-        table.to_excel(writer, index=False, freeze_panes=(1, 0))
-        for row in writer.book.active:
-            for cell in row:
-                if cell.data_type == "f":
+    if len(table) >= 2**20:
+        raise PhytoscopeError(f"Excel cannot hold {len(table):,} rows. Save as .csv or .gpkg.")
+    # Excel has neither time zones nor control characters.
+    table = table.astype(dict.fromkeys(table.select_dtypes("datetimetz"), "str"))
+    table = table.replace(NOT_IN_XML, " ", regex=True)
+    try:
+        with pd.ExcelWriter(file, engine="openpyxl") as writer:
+            table.to_excel(writer, index=False, freeze_panes=(1, 0))
+            for cell in (cell for row in writer.book.active for cell in row):
+                if cell.data_type in ("f", "e"):  # a formula, or an error such as #N/A
                     cell.data_type = "s"
+    except Exception as error:  # where lxml is installed, a full disk comes as its own error
+        raise OSError(error) from error
 
 
 def _inert(value: object) -> object:

@@ -16,7 +16,7 @@ from phytoscope.models.classifier.problem import Problem
 from phytoscope.models.classifier.selection import fitting_quietly, scaled_problem
 
 
-def genetic_search():
+def bands(_):
     """Both sides judge the same sets of bands, with the same model and folds, on one core."""
     table = vineyard.table(7, planted=(705, 1200))
     ill = (table.pop("health") == "ill").to_numpy(int)
@@ -24,8 +24,8 @@ def genetic_search():
     few = problem.of_columns(voted_bands(problem, 100, as_studied=False))
     folds, lda = k_folds(few, 3), LinearDiscriminantAnalysis("lsqr", 1 / 60, [0.5, 0.5])
 
-    def plain(bands):
-        return cross_val_score(lda, few.rows[:, bands], ill, cv=folds).mean().round(9)
+    def plain(some):
+        return cross_val_score(lda, few.rows[:, some], ill, cv=folds).mean().round(9)
 
     times = []
     for judge_of in (lambda: Discriminant(few, folds), lambda: plain):

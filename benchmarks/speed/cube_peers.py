@@ -1,11 +1,11 @@
 """What users would run on cubes without Phytoscope: cube_peers.py NAME PATH ..."""
 
 import contextlib
-import sys
 import zipfile
 
 import numpy as np
 import rasterio
+from speed.peers import as_command
 
 SOME_BANDS = range(20, 393, 40)  # all 392 would take ten minutes
 
@@ -73,4 +73,6 @@ def plain_pytorch(cube, model, output):
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+    as_command(
+        globals(), {"opencv_ecc": "cv2", "spectral_python": "spectral", "plain_pytorch": "torch"}
+    )

@@ -1,7 +1,8 @@
-"""Simulated inputs. Every pixel holds data, so nothing is gained by skipping empty ground."""
+"""Simulated inputs. Unless a case says otherwise, every pixel holds data."""
 
+import functools
+import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -10,56 +11,85 @@ import shapely
 
 import phytoscope
 
+ROLES, PIXEL, CRS = ("blue", "green", "red", "rededge", "nir"), 0.0168, "EPSG:32631"
+TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256}
 LAYOUTS = {
-    "tiled": {"tiled": True, "blockxsize": 256, "blockysize": 256},
+    "tiled": TILED,
     "LZW strips": {"compress": "lzw", "blockysize": 1},
+    "deflated uint16": TILED | {"compress": "deflate", "zlevel": 1, "dtype": "uint16", "nodata": 0},
+    "a file per band": {"blockysize": 1},
+    "nine tenths empty": TILED | {"compress": "deflate", "zlevel": 1},
+    "tiny plants": TILED,
 }
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    mosaic: Path
-    plants: Path
-    tiles: float  # of 512 x 512
+    mosaic: list
+    side: int
+    transform: rasterio.Affine
 
 
+@functools.cache
 def source_field(folder):
-    """The middle 2048 x 2048 pixels of a simulated field, and detector.zip, trained on it."""
+    """A simulated field's middle 2048 x 2048 pixels; and detector.zip and classifier.zip for it."""
+    from toolbox import run
+
     field = folder / "field"
     phytoscope.simulate_field(seed=7, output=field)
-    phytoscope.train_detector(
+    run(
+        "trainmodels",
         input=field / "orthomosaic.tif",
         annotations=field / "annotations.gpkg",
+        labels=field / "survey.gpkg",
         steps=120,
-        output=folder / "detector.zip",
+        output_detector=folder / "detector.zip",
+        output_classifier=folder / "classifier.zip",
     )
     with rasterio.open(field / "orthomosaic.tif") as dataset:
         window = tuple((n // 2 - 1024, n // 2 + 1024) for n in dataset.shape)
         return dataset.read(window=window) / np.float32(32768)
 
 
-def make_case(folder, piece, side, layout):
-    """A float32 mosaic that repeats `piece`, with plant-sized boxes at 10,730 to 4096 x 4096."""
-    mosaic, plants = folder / "mosaic.tif", folder / "plants.gpkg"
-    transform = rasterio.Affine(0.0168, 0, 500_000, 0, -0.0168, 5_700_000)
-    profile = {
-        "count": 5,
-        "dtype": "float32",
-        "crs": "EPSG:32631",
-        "nodata": -10000,
-        "bigtiff": "if_safer",
-    }
-    with rasterio.open(
-        mosaic, "w", "GTiff", side, side, transform=transform, **profile, **LAYOUTS[layout]
-    ) as dataset:
-        dataset.descriptions = ("blue", "green", "red", "rededge", "nir")
-        for top in range(0, side, 1024):
-            strip = piece[:, top % 2048 :][:, :1024].take(range(side), axis=2, mode="wrap")
-            dataset.write(strip, window=((top, top + 1024), (0, side)))
-    random, count = np.random.default_rng(0), round(10_730 * (side / 4096) ** 2)
-    centres, half = random.uniform(25, side - 25, (2, count)), random.uniform(12, 21, (2, count))
+def make_case(folder, side, layout):
+    """A mosaic that repeats the source field. It replaces the last case's files."""
+    piece, coarser = source_field(folder), 4 if layout == "tiny plants" else 1
+    piece = piece.reshape(5, -1, coarser, 2048 // coarser, coarser).mean(axis=(2, 4))
+    shutil.rmtree(here := folder / "case", ignore_errors=True)
+    here.mkdir()
+    transform = rasterio.Affine(PIXEL * coarser, 0, 500_000, 0, -PIXEL * coarser, 5_700_000)
+    profile = {"dtype": "float32", "crs": CRS, "nodata": -10000, "bigtiff": "if_safer"} | LAYOUTS[
+        layout
+    ]
+    parts = {f"x_{role}.tif": [n] for n, role in enumerate(ROLES)}
+    for name, bands in (parts if layout == "a file per band" else {"x.tif": range(5)}).items():
+        with rasterio.open(
+            here / name, "w", "GTiff", side, side, len(bands), transform=transform, **profile
+        ) as file:
+            file.descriptions = [ROLES[n] for n in bands]
+            if is_counts := profile["dtype"] == "uint16":
+                file.scales = [1 / 32768] * 5
+            for top in range(0, side, 512):
+                rows = piece[list(bands), top % len(piece[0]) :][:, : min(512, side - top)]
+                rows = (rows * 32768).astype("u2") if is_counts else rows
+                strip = rows.take(range(side), axis=2, mode="wrap")
+                if layout == "nine tenths empty":
+                    strip[:, :, side // 10 :] = -10000
+                file.write(strip, window=((top, top + len(strip[0])), (0, side)))
+    return Case(f"{side}\N{SUPERSCRIPT TWO}, {layout}", sorted(here.iterdir()), side, transform)
+
+
+def make_boxes(case, width=33, cover=1):
+    """Boxes about this many pixels wide; as they are by default, 10,730 to 4096 x 4096."""
+    rng, count = (
+        np.random.default_rng(0),
+        round(cover * 10_730 * (case.side / 4096 * 33 / width) ** 2),
+    )
+    centres = rng.uniform(0.75 * width, case.side - 0.75 * width, (2, count))
     centres = centres[:, np.lexsort(centres // 40)]  # in reading order, as a detector writes them
-    boxes = shapely.box(*transform * (centres - half), *transform * (centres + half))
-    gpd.GeoDataFrame(geometry=boxes, crs=profile["crs"]).to_file(plants)
-    return Case(f"{side}\N{SUPERSCRIPT TWO}, {layout}", mosaic, plants, (side / 512) ** 2)
+    half = width / 33 * rng.uniform(12, 21, (2, count))
+    boxes = shapely.box(*case.transform * (centres - half), *case.transform * (centres + half))
+    (file := case.mosaic[0].with_name("boxes.gpkg")).unlink(missing_ok=True)
+    gpd.GeoDataFrame(geometry=boxes, crs=CRS).to_file(file)
+    return file, count

@@ -1,7 +1,9 @@
 """What users would run without Phytoscope. Each also runs as a command: peers.py NAME PATH ..."""
 
+import importlib
 import os
 import sys
+import time
 
 import numpy as np
 import rasterio
@@ -81,6 +83,25 @@ def exactextract_statistics(mosaic, plants, output):
     ).to_file(output)
 
 
+def stock_model(**norms):
+    """As torchvision builds it for pretrained weights: frozen batch norms and first layers."""
+    import torch
+    from torchvision.models.detection import FasterRCNN
+    from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+
+    model = FasterRCNN(
+        resnet_fpn_backbone(backbone_name="resnet50", weights=None, trainable_layers=3, **norms),
+        num_classes=2,
+        min_size=512,
+        max_size=512,
+        image_mean=[0.15] * 5,
+        image_std=[0.1] * 5,
+        box_detections_per_img=300,
+    )
+    model.backbone.body.conv1 = torch.nn.Conv2d(5, 64, 7, 2, 3, bias=False).requires_grad_(False)
+    return model
+
+
 def stock_rcnn(mosaic, output):
     """torchvision's ResNet-50 FPN R-CNN, no mask head, on tiles of 512 at their own size.
 
@@ -89,20 +110,10 @@ def stock_rcnn(mosaic, output):
     import geopandas as gpd
     import shapely
     import torch
-    from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
-    model = fasterrcnn_resnet50_fpn(
-        weights=None,
-        weights_backbone=None,
-        num_classes=2,
-        min_size=512,
-        max_size=512,
-        image_mean=[0.15] * 5,
-        image_std=[0.1] * 5,
-        box_detections_per_img=300,
-    )
-    model.backbone.body.conv1 = torch.nn.Conv2d(5, 64, 7, 2, 3, bias=False)
-    model.eval()
+    model = stock_model(
+        norm_layer=torch.nn.BatchNorm2d
+    ).eval()  # these run quicker than frozen ones
     boxes = []
     with rasterio.open(mosaic) as source, torch.inference_mode():
         corners = [
@@ -114,6 +125,19 @@ def stock_rcnn(mosaic, output):
     gpd.GeoDataFrame(geometry=shapely.box(*np.vstack(boxes).T), crs=source.crs).to_file(output)
 
 
-if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+def as_command(peers, preloaded):
+    """Run the peer that the command line names, and print its time after its imports."""
+    for module in preloaded.get(sys.argv[1], "").split():
+        importlib.import_module(module)
+    started = time.perf_counter()
+    peers[sys.argv[1]](*sys.argv[2:])
+    print("seconds:", time.perf_counter() - started, flush=True)
     os._exit(0)  # PyQGIS can crash while it is torn down
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "qgis_statistics":
+        start_qgis()
+    as_command(
+        globals(), {"stock_rcnn": "geopandas torchvision", "exactextract_statistics": "geopandas"}
+    )

@@ -21,7 +21,7 @@ class Evolution:
 
     def search(self, judge: Judge, order: Matrix, seed: int) -> tuple[Matrix, int]:
         """The fittest bands, and how many sets were judged. `order` has the likeliest first."""
-        random, total = np.random.default_rng(seed), len(order)
+        rng, total = np.random.default_rng(seed), len(order)
         known: dict[bytes, float] = {}
 
         def fitness(bits: Matrix) -> float:
@@ -31,33 +31,31 @@ class Evolution:
             return known[key]
 
         # Half start at random, and half as the first few of `order`.
-        strings = random.random((POPULATION, total)) < 10 / total
+        strings = rng.random((POPULATION, total)) < 10 / total
         strings[::2] = np.argsort(order) < np.arange(1, POPULATION + 1, 2)[:, None]
         best, stalled = -np.inf, 0
         for _ in range(self.generations):
-            strings = self._within_limits(strings, random)
+            strings = self._within_limits(strings, rng)
             merits = np.array([fitness(bits) for bits in strings])
             ranked = strings[np.argsort(-merits, kind="stable")]
             best, stalled = max(best, merits.max()), 0 if merits.max() > best else stalled + 1
             if stalled >= self.patience:
                 break
-            strings = np.vstack([ranked[:_ELITE], _children(ranked, random)])
+            strings = np.vstack([ranked[:_ELITE], _children(ranked, rng)])
         return np.flatnonzero(ranked[0]), len(known)
 
-    def _within_limits(self, strings: Matrix, random: np.random.Generator) -> Matrix:
+    def _within_limits(self, strings: Matrix, rng: np.random.Generator) -> Matrix:
         """At least one band, and at most `most_bands`, dropped or added at random."""
-        place = np.argsort(np.argsort(random.random(strings.shape) - strings, axis=1), axis=1)
+        place = np.argsort(np.argsort(rng.random(strings.shape) - strings, axis=1), axis=1)
         return np.asarray(place < strings.sum(axis=1, keepdims=True).clip(1, self.most_bands))
 
 
-def _children(ranked: Matrix, random: np.random.Generator) -> Matrix:
+def _children(ranked: Matrix, rng: np.random.Generator) -> Matrix:
     """Parents by tournaments of two, then one-point crossover and flipped bits."""
     count, total = POPULATION - _ELITE, ranked.shape[1]
-    mothers, fathers = ranked[random.integers(POPULATION, size=(2, 2, count)).min(axis=0)]
-    children = np.where(
-        np.arange(total) < random.integers(total, size=(count, 1)), mothers, fathers
-    )
+    mothers, fathers = ranked[rng.integers(POPULATION, size=(2, 2, count)).min(axis=0)]
+    children = np.where(np.arange(total) < rng.integers(total, size=(count, 1)), mothers, fathers)
     # One band comes and one goes on average; one rate for both would only ever add bands.
     kept = children.sum(axis=1, keepdims=True)
     rate = 1 / np.maximum(np.where(children, kept, total - kept), 2)
-    return np.asarray(children ^ (random.random(children.shape) < rate))
+    return np.asarray(children ^ (rng.random(children.shape) < rate))

@@ -30,14 +30,14 @@ def permutation_importance(
 ) -> pd.Series:
     """The drop in the main score on held-out rows when one feature is shuffled."""
     problem, names = validated.problem, ranked[:_MOST_SHUFFLED_FEATURES]
-    random = np.random.default_rng(problem.seed)
+    rng = np.random.default_rng(problem.seed)
     most = max(1, 5 * _MOST_SHUFFLED_ROWS // len(validated.trials))
     # Few rows are each used several times, so that one lucky shuffle does not decide.
     held_out = [
-        np.resize(random.permutation(t.fold[1]), min(most, 5 * len(t.fold[1])))
+        np.resize(rng.permutation(t.fold[1]), min(most, 5 * len(t.fold[1])))
         for t in validated.trials
     ]
-    donors = [random.choice(validated.rows, len(rows)) for rows in held_out]
+    donors = [rng.choice(validated.rows, len(rows)) for rows in held_out]
     truth = problem.target[np.concatenate(held_out)]
 
     def score(columns: list[int]) -> float:

@@ -12,7 +12,7 @@ Fold = tuple[Matrix, Matrix]  # training rows, test rows
 
 def balanced_parts(problem: Problem, shares: list[float]) -> Matrix:
     """A part for each row, such that each part gets about its share of every class."""
-    random = np.random.default_rng(problem.seed)
+    rng = np.random.default_rng(problem.seed)
     _, group = np.unique(problem.groups, return_inverse=True)
     strata = (
         problem.target
@@ -22,7 +22,7 @@ def balanced_parts(problem: Problem, shares: list[float]) -> Matrix:
     content = np.zeros((group.max() + 1, strata.max() + 1))
     np.add.at(content, (group, strata), 1)
     content /= np.maximum(content.sum(axis=0), 1)
-    order = random.permutation(len(content))
+    order = rng.permutation(len(content))
     held, part = np.zeros((len(shares), content.shape[1])), np.zeros(len(content), int)
     # Largest groups first, each to the part that most lacks what it holds.
     for number in order[np.argsort(-content[order].max(axis=1), kind="stable")]:

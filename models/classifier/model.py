@@ -10,6 +10,7 @@ from ...analysis.plants.health import Verdicts
 from ...analysis.plants.recipe import Recipe
 from ...analysis.plots.incidence import ErrorCounts
 from ...analysis.progress import log
+from ...analysis.spectra.columns import wavelengths_of
 from ...analysis.tables.columns import as_key
 from ..model_file import Arrays, Kind, digest_of, reading_model, write_model
 from .predictors import Matrix, Predictor
@@ -120,6 +121,13 @@ class Model:
 
     def _try_out(self) -> None:
         """Fail now on arrays that do not fit together."""
+        counts = asdict(self.errors).values() if self.errors else []
+        if self.healthy not in (None, *self.classes) or not all(0 <= n < 2**40 for n in counts):
+            raise ValueError("its healthy class or its error counts make no sense")
+        steps = self.pipeline.preprocessing
+        if steps.wavelengths and tuple(steps.wavelengths) != wavelengths_of(self.features):
+            raise ValueError("its wavelengths are not its features")
+        steps.check()
         self.pipeline.predictor.check(len(self.pipeline.scaling.mean))
         blank = np.zeros((1, len(self.features)))
         self.familiarity.distances(self.pipeline.scaled(blank))

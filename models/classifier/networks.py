@@ -18,52 +18,52 @@ _FILTERS, _KERNEL, _DENSE = 16, 11, 64
 
 def fit_mlp(problem: Problem, width: int, depth: int, epochs: int, batch: int) -> Predictor:
     """Sigmoid layers with dropout. `epochs` of 0 means a fixed, modest number of steps."""
-    random = torch.Generator().manual_seed(problem.seed)  # folds run in threads, so none is shared
-    layers = _layers([problem.rows.shape[1], *[width] * depth, problem.classes], random)
+    rng = torch.Generator().manual_seed(problem.seed)  # folds run in threads, so none is shared
+    layers = _layers([problem.rows.shape[1], *[width] * depth, problem.classes], rng)
 
     def forward(rows: Tensor) -> Tensor:
         for weights, bias in layers[:-1]:
-            rows = _dropped(torch.sigmoid(rows @ weights + bias), random)
+            rows = _dropped(torch.sigmoid(rows @ weights + bias), rng)
         return rows @ layers[-1][0] + layers[-1][1]
 
-    _train(forward, layers, problem, epochs, batch, random)
+    _train(forward, layers, problem, epochs, batch, rng)
     return Predictor("layers", _arrays(layers) | {"sigmoid": np.array(1)})
 
 
 def fit_cnn(problem: Problem, epochs: int, batch: int) -> Predictor:
     """One convolution along the spectrum, max pooling and a dense layer."""
-    random, bands = torch.Generator().manual_seed(problem.seed), problem.rows.shape[1]
+    rng, bands = torch.Generator().manual_seed(problem.seed), problem.rows.shape[1]
     kernel = min(_KERNEL, max(1, bands - CNN_POOL + 1))
     pooled = math.ceil((bands - kernel + 1) / CNN_POOL)
-    layers = _layers([kernel, _FILTERS], random) + _layers(
-        [pooled * _FILTERS, _DENSE, problem.classes], random
+    layers = _layers([kernel, _FILTERS], rng) + _layers(
+        [pooled * _FILTERS, _DENSE, problem.classes], rng
     )
 
     def forward(rows: Tensor) -> Tensor:
         (filters, shift), (weights, bias), (last, last_bias) = layers
         maps = functional.conv1d(rows[:, None], filters.T[:, None], shift)
         maps = functional.max_pool1d(maps, CNN_POOL, ceil_mode=True).relu().transpose(1, 2)
-        return _dropped((maps.flatten(1) @ weights + bias).relu(), random) @ last + last_bias
+        return _dropped((maps.flatten(1) @ weights + bias).relu(), rng) @ last + last_bias
 
-    _train(forward, layers, problem, epochs, batch, random)
+    _train(forward, layers, problem, epochs, batch, rng)
     return Predictor("convolution", _arrays(layers))
 
 
 Layers = list[tuple[Tensor, Tensor]]
 
 
-def _layers(sizes: list[int], random: torch.Generator) -> Layers:
+def _layers(sizes: list[int], rng: torch.Generator) -> Layers:
     return [
         (
-            torch.nn.init.xavier_uniform_(torch.empty(a, b), generator=random).requires_grad_(),
+            torch.nn.init.xavier_uniform_(torch.empty(a, b), generator=rng).requires_grad_(),
             torch.zeros(b, requires_grad=True),
         )
         for a, b in pairwise(sizes)
     ]
 
 
-def _dropped(values: Tensor, random: torch.Generator) -> Tensor:
-    return values * (torch.rand(values.shape, generator=random) > _DROPOUT) / (1 - _DROPOUT)
+def _dropped(values: Tensor, rng: torch.Generator) -> Tensor:
+    return values * (torch.rand(values.shape, generator=rng) > _DROPOUT) / (1 - _DROPOUT)
 
 
 def _train(
@@ -72,13 +72,13 @@ def _train(
     problem: Problem,
     epochs: int,
     batch: int,
-    random: torch.Generator,
+    rng: torch.Generator,
 ) -> None:
     rows, target = torch.tensor(problem.rows, dtype=torch.float32), torch.tensor(problem.target)
     weights = torch.tensor(problem.weights, dtype=torch.float32)
     optimiser = torch.optim.Adam([part for layer in layers for part in layer], _RATE, fused=True)
     for _ in range(epochs or math.ceil(_STEPS / math.ceil(len(rows) / batch))):
-        for some in torch.split(torch.randperm(len(rows), generator=random), batch):
+        for some in torch.split(torch.randperm(len(rows), generator=rng), batch):
             losses = functional.cross_entropy(forward(rows[some]), target[some], reduction="none")
             optimiser.zero_grad()
             (losses * weights[some]).mean().backward()  # type: ignore[no-untyped-call]

@@ -33,6 +33,8 @@ class Preprocessing:
         return [] if self.steps == "none" else self.steps.split("+")
 
     def check(self) -> None:
+        if not set(self._steps) <= set(_TITLES):
+            raise ValueError(f"there is no preprocessing {self.steps}")
         if self._steps and not (len(self.wavelengths) > 2 and np.diff(self.wavelengths).min() > 0):
             raise PhytoscopeError(
                 "PREPROCESSING needs a table of spectra, whose columns are named by distinct "

@@ -60,9 +60,9 @@ def intervals(
     if len(np.unique(groups)) < FEWEST_GROUPS_TO_RESAMPLE:
         groups = np.arange(len(truth))
     _, group = np.unique(groups, return_inverse=True)
-    random, count, draws = np.random.default_rng(0), group.max() + 1, []
+    rng, count, draws = np.random.default_rng(0), group.max() + 1, []
     for _ in range(500):
-        times = np.bincount(random.integers(count, size=count), minlength=count)[group]
+        times = np.bincount(rng.integers(count, size=count), minlength=count)[group]
         draws.append(all_scores(truth.repeat(times), said.repeat(times), classes, ordered))
     return {
         name: np.percentile([d[name] for d in draws], [2.5, 97.5]).tolist() for name in draws[0]

@@ -60,12 +60,12 @@ def choose_plants(
 
     The random ones are drawn first, from all free plants, so that they are a fair sample.
     """
-    random, free = np.random.default_rng(seed), np.flatnonzero(free)
+    rng, free = np.random.default_rng(seed), np.flatnonzero(free)
     if count > len(free):
         raise PhytoscopeError(
             f"COUNT is {count}, but only {len(free)} measured plants are left to visit. Lower it."
         )
-    drawn = random.choice(free, round(count * random_share), replace=False)
+    drawn = rng.choice(free, round(count * random_share), replace=False)
     rest, wanted = np.setdiff1d(free, drawn), count - len(drawn)
     scaled = (model.pipeline.scaled if model else Scaling.fit(rows))(rows)
     interest = _doubt(model, rows[rest]) if model else _oddness(scaled, places)[rest]

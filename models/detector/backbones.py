@@ -147,7 +147,7 @@ def build_trunk(name: str, bands: int) -> Trunk:
 
 def load_pretrained(trunk: Trunk, name: str, bands: list[str], file: Path | None) -> None:
     """Fill the trunk's body from `file`, or else from the hub."""
-    file = file or _download(name)
+    file = file or download(name)
     try:
         weights = safetensors.torch.load_file(file)
         stem = f"{trunk.stem_name}.weight"
@@ -169,8 +169,7 @@ def adapted_stem(weight: Tensor, known: list[str], wanted: list[str]) -> Tensor:
     return torch.stack(filters, dim=1) * len(known) / strength
 
 
-def _download(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
+def download(name: str) -> Path:
 
     backbone = BACKBONES[name]
     if backbone.revision is None:

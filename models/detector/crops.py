@@ -46,23 +46,23 @@ class CropSampler:
         # A turned box still fits a round plant, but not a patch that fills its corners.
         self.round = bool(np.median(np.abs(np.log(sides[:, 0] / sides[:, 1]))) < 0.15)
 
-    def draw(self, random: np.random.Generator) -> Crop:
-        scene, centre = self._place(random)
-        zoom = np.exp(random.uniform(-_ZOOM, _ZOOM))
-        angle = 90 * int(random.integers(4))
-        if (self.round or scene.outlines) and random.random() < 0.5:
-            angle += int(random.integers(-45, 45))
+    def draw(self, rng: np.random.Generator) -> Crop:
+        scene, centre = self._place(rng)
+        zoom = np.exp(rng.uniform(-_ZOOM, _ZOOM))
+        angle = 90 * int(rng.integers(4))
+        if (self.round or scene.outlines) and rng.random() < 0.5:
+            angle += int(rng.integers(-45, 45))
         # Stay on the scene where it is large enough, so that no work is spent on padding.
         shape = np.array(scene.background.shape[::-1])
         reach = np.minimum(self.size / 2 / zoom, shape / 2)
         move = (
             Affine.translation(self.size / 2, self.size / 2)
             * Affine.rotation(angle)
-            * Affine.scale(zoom * random.choice([-1, 1]), zoom)
+            * Affine.scale(zoom * rng.choice([-1, 1]), zoom)
             * Affine.translation(*-np.clip(centre, reach, shape - reach))
         )
         pixels, background = self._warped(scene, move)
-        gain = random.normal(0, _BRIGHTNESS) + random.normal(0, _TINT, self.black.shape)
+        gain = rng.normal(0, _BRIGHTNESS) + rng.normal(0, _TINT, self.black.shape)
         pixels = np.nan_to_num((pixels - self.black) * np.exp(gain).astype("f4") + self.black)
         boxes = _moved_boxes(scene.boxes, move)
         rows = np.flatnonzero(((boxes[:, 2:] > 0) & (boxes[:, :2] < self.size)).all(axis=1))
@@ -73,15 +73,15 @@ class CropSampler:
         centred = (np.abs(box_centres(boxes) - self.size / 2) < self.size / 2).all(axis=1)
         return Crop(pixels, background, boxes, centred, scene.health[rows], outlines)
 
-    def _place(self, random: np.random.Generator) -> tuple[Scene, NDArray[Any]]:
-        chance = random.random()
+    def _place(self, rng: np.random.Generator) -> tuple[Scene, NDArray[Any]]:
+        chance = rng.random()
         if chance < 0.25:
-            scene = self.scenes[random.choice(len(self.scenes), p=self.shares)]
-            return scene, random.random(2) * scene.background.shape[::-1]
+            scene = self.scenes[rng.choice(len(self.scenes), p=self.shares)]
+            return scene, rng.random(2) * scene.background.shape[::-1]
         # Health labels are scarce, so plants that have one get a share of their own.
         plants = self.rated if self.rated and chance < 0.6 else self.plants
-        scene, row = plants[random.integers(len(plants))]
-        shift = random.uniform(-0.35, 0.35, 2) * self.size
+        scene, row = plants[rng.integers(len(plants))]
+        shift = rng.uniform(-0.35, 0.35, 2) * self.size
         return scene, box_centres(scene.boxes[row : row + 1])[0] + shift
 
     def _warped(self, scene: Scene, move: Affine) -> tuple[NDArray[Any], NDArray[np.bool_]]:

@@ -25,6 +25,7 @@ from ...analysis.plants.extent import Extent
 from ...analysis.plants.geometry import Shapes, at_centres, box_centres, plant_layer, transformed
 from ...analysis.plants.outlines import mask_outlines
 from ...analysis.plants.tiling import Strip
+from ...analysis.progress import log
 from .backbones import BACKBONES
 from .detector import Detector, Settings, choose_device, half_precision
 from .network import Found, fold_batch_norms
@@ -44,7 +45,6 @@ class Search:
     tile: int | None = None
     areas: bool = False
     extent: Extent | None = None
-    batch: int | None = None  # tiles at once; None: by the device
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,7 @@ def find_plants(
     _check_scale(settings, images)
     views = [_view(settings, image, search.plant_size) for image in images]
     fold_batch_norms(detector.network.eval())
-    # On a GPU, some threads read their strips while another has the device.
-    batch = search.batch or (
-        1 if search.device == "cpu" or choose_device("auto").type == "cpu" else 4
-    )
+    batch = _tiles_at_once(search.device)
     tile, extent = search.tile or BACKBONES[settings.backbone].tile, search.extent
     by_view = [
         tiling.strips(view, tile, settings.margin, extent and extent.window_of(view), batch)
@@ -148,6 +145,11 @@ def find_plants(
         plants["confidence"] = health.max(axis=1).astype(float).round(4)
     areas = _area_layer(images, blocks, settings.classes) if search.areas else None
     return extent.within(plants) if extent else plants, areas
+
+
+def _tiles_at_once(device: str) -> int:
+    """A GPU gets batches, and some threads read their strips while another has the device."""
+    return 1 if device == "cpu" or choose_device("auto").type == "cpu" else 4
 
 
 def _area_layer(
@@ -206,6 +208,11 @@ def _check_scale(settings: Settings, images: list[Imagery]) -> None:
         raise PhytoscopeError(
             f"The values of {images[0].name} are {ratio:.3g} times those that the detector was "
             "trained on. Check SCALE, or train on this imagery."
+        )
+    if not 0.6 < ratio < 1 / 0.6:
+        log.warning(
+            f"The values of {images[0].name} are {ratio:.2g} times those that the detector was "
+            "trained on. Unless the ground is that much brighter or darker, check SCALE."
         )
 
 

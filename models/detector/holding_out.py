@@ -24,18 +24,16 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
             "at "
             f"least {FEWEST_PLANTS}; 100 or more work well."
         )
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     planted = [number for number, example in enumerate(examples) if len(example.boxes)]
     if len(planted) >= 10:
         count = min(round(_VALIDATION_SHARE * len(planted)), 60)
-        held = set(random.permutation(planted)[:count])
+        held = set(rng.permutation(planted)[:count])
         if examples[0].image.crs is None:
             # Consecutive photos share their light, and often their ground, so runs are held out.
             thirds = np.array_split(planted, min(3, count))
             run = count // len(thirds)
-            held = {
-                n for part in thirds for n in part[random.integers(len(part) - run + 1) :][:run]
-            }
+            held = {n for part in thirds for n in part[rng.integers(len(part) - run + 1) :][:run]}
         return (
             [example for number, example in enumerate(examples) if number not in held],
             [example for number, example in enumerate(examples) if number in held],
@@ -45,7 +43,7 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
         centres = geometry.box_centres(example.boxes)
         blocks = _blocks(centres, np.array(example.zone.bounds), max(total // 12, 3))
         count = max(round(_VALIDATION_SHARE * len(blocks)), len(blocks) > 1)
-        zone = shapely.union_all(shapely.box(*random.permutation(blocks)[:count].T))
+        zone = shapely.union_all(shapely.box(*rng.permutation(blocks)[:count].T))
         # The hair's breadth gives a plant on the line to one side only.
         training.append(replace(example, zone=example.zone - zone.buffer(1e-6)))
         if count:

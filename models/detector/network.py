@@ -14,6 +14,7 @@ from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredic
 from torchvision.models.detection.rpn import AnchorGenerator, RPNHead
 from torchvision.ops import MultiScaleRoIAlign, nms, roi_align
 
+from ...analysis.errors import present
 from ...analysis.plants.geometry import box_centres
 from .backbones import STRIDE, build_trunk
 
@@ -142,9 +143,8 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
     @torch.inference_mode()
     def areas(self, features: Tensor) -> NDArray[np.uint8]:
         """Each pixel's health class from 1, or 0 where there is no plant."""
-        assert self.health_areas
         logits = nn.functional.interpolate(
-            self.health_areas(features), scale_factor=AREA_CELL, mode="bilinear"
+            present(self.health_areas)(features), scale_factor=AREA_CELL, mode="bilinear"
         )
         return logits[0].argmax(dim=0).byte().cpu().numpy()
 

@@ -13,6 +13,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from ...analysis.blocks import map_blocks
+from ...analysis.errors import present
 from ...analysis.imagery.indices import Planes, canopy_index
 from ...analysis.imagery.products import inside
 from ...analysis.imagery.reader import (
@@ -74,8 +75,7 @@ def read_scenes(
         if marked.is_empty:
             continue
         reach = covering(marked.bounds)
-        reach = overlap(grown(reach, settings.margin), zoomed.view.whole)
-        assert reach is not None
+        reach = present(overlap(grown(reach, settings.margin), zoomed.view.whole))
         shape = (math.ceil(n / math.ceil(n / _CELL)) for n in (reach.height, reach.width))
         shapely.prepare(marked)
         cells += [
@@ -90,8 +90,7 @@ def read_scenes(
 
 
 def _scene(zoomed: _Zoomed, cell: Window, settings: Settings, validation: bool) -> Scene:
-    window = overlap(grown(cell, settings.margin), zoomed.view.whole)
-    assert window is not None
+    window = present(overlap(grown(cell, settings.margin), zoomed.view.whole))
     values = zoomed.view.read(window)
     origin = Affine.translation(window.col_off, window.row_off)
     boxes = zoomed.boxes - [window.col_off, window.row_off] * 2

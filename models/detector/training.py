@@ -86,10 +86,10 @@ class Trainer:
     def _step(self) -> None:
         course = self.course
         # Seeding each step makes a resumed run the same as an unbroken one.
-        random = np.random.default_rng([self.seed, course.step])
-        torch.manual_seed(int(random.integers(2**31)))
+        rng = np.random.default_rng([self.seed, course.step])
+        torch.manual_seed(int(rng.integers(2**31)))
         self.learner.prepare(course.step, course.slowdown)
-        crops = [self.sampler.draw(random) for _ in range(self.sampler.batch)]
+        crops = [self.sampler.draw(rng) for _ in range(self.sampler.batch)]
         loss = training_loss(self.learner.network, crops, self.health_loss)
         if not math.isfinite(loss.item()):
             raise PhytoscopeError("Training diverged. Check ANNOTATIONS, or try another SEED.")

@@ -18,6 +18,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ...analysis.errors import present
 from . import colours
 from .choices import Choices
 from .click_tool import ClickTool, outline_band
@@ -141,12 +142,12 @@ class Labelling(QWidget):  # type: ignore[misc]
         self.canvas.setFocus()
 
     def _go(self, place: int, zoom: bool = True) -> None:
-        assert self.plants is not None
-        layer = self.plants.layer
+        plants = present(self.plants)
+        layer = plants.layer
         while place < len(self.queue) and not layer.getFeature(self.queue[place][0]).hasGeometry():
             place += 1  # deleted meanwhile
         self.place = min(place, len(self.queue))
-        counts = ", ".join(f"{count} {name}" for name, count in self.plants.counts().most_common())
+        counts = ", ".join(f"{count} {name}" for name, count in plants.counts().most_common())
         labelled = f" Labelled: {counts or 'none'}." * self.judging.isVisibleTo(self)
         self.tally.setText(f"{layer.featureCount():,} plants.{labelled}")
         self.ring.reset(Qgis.GeometryType.Polygon)
@@ -154,10 +155,8 @@ class Labelling(QWidget):  # type: ignore[misc]
             self.about.setText("No plant is left to label.")
             return
         plant, why = self.queue[self.place]
-        feature, suffix = layer.getFeature(plant), self.plants.suffix
-        said, sure = (
-            self.plants.value(feature, name + suffix) for name in ("health", "confidence")
-        )
+        feature, suffix = layer.getFeature(plant), plants.suffix
+        said, sure = (plants.value(feature, name + suffix) for name in ("health", "confidence"))
         reasons = {
             "random": "Drawn at random",
             "doubtful": "Least certain",
@@ -177,10 +176,9 @@ class Labelling(QWidget):  # type: ignore[misc]
 
     def _editing(self) -> PlantLayer:
         """Notes where to return to on undo. QGIS's own toolbar may have ended the edit."""
-        assert self.plants is not None
-        self.plants.edit()
-        self.places_before[self.plants.layer.undoStack().index()] = self.place
-        return self.plants
+        (plants := present(self.plants)).edit()
+        self.places_before[plants.layer.undoStack().index()] = self.place
+        return plants
 
     def _label(self, number: int) -> None:
         if self.plants and self.place < len(self.queue):
@@ -195,10 +193,9 @@ class Labelling(QWidget):  # type: ignore[misc]
             self._go(self.places_before.get(stack.index(), self.place))
 
     def _clicked(self, point: Any) -> None:
-        assert self.plants is not None
-        if (plant := self.plants.at(point)) is not None:
+        if (plant := present(self.plants).at(point)) is not None:
             self._turn_to(plant)
-        elif box := self.plants.typical_box(point):
+        elif box := present(self.plants).typical_box(point):
             self._add(box)
         else:
             self.tally.setText("Drag a box around the first plant, to show their size.")
@@ -213,7 +210,6 @@ class Labelling(QWidget):  # type: ignore[misc]
         self._go(self.place, zoom=False)
 
     def _delete(self, point: Any) -> None:
-        assert self.plants is not None
-        if (plant := self.plants.at(point)) is not None:
+        if (plant := present(self.plants).at(point)) is not None:
             self._editing().delete(plant)
             self._go(self.place, zoom=plant in dict(self.queue[self.place :][:1]))

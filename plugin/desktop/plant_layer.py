@@ -93,7 +93,7 @@ class PlantLayer:
         Only the random ones tell how often the classifier is wrong.
         """
         drawn = [plant for plant, label in self.column(LABEL).items() if label is None]
-        random.shuffle(drawn)
+        random.SystemRandom().shuffle(drawn)
         confidence = self.column("confidence" + self.suffix)
         doubtful = sorted(
             (p for p in drawn if confidence[p] is not None), key=confidence.__getitem__

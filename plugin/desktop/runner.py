@@ -15,6 +15,8 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QWidget
 
+from ...analysis.errors import present
+
 # Yields an algorithm and its parameters, is sent its results, and returns a word for the user.
 Job = Generator[tuple[str, dict[str, Any]], dict[str, Any], str]
 
@@ -87,9 +89,8 @@ class Runner(QWidget):  # type: ignore[misc]
         self.busy_changed.emit(job is not None)
 
     def _advance(self, results: Any) -> None:
-        assert self.job is not None
         try:
-            name, parameters = self.job.send(results)
+            name, parameters = present(self.job).send(results)
         except StopIteration as end:
             return self._become(None, "\n".join([end.value, *dict.fromkeys(self.warnings)]))
         except (Refusal, OSError) as refusal:
