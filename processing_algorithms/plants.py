@@ -92,6 +92,9 @@ def evaluate_detections(
     from ..analysis.tables.columns import require_column
 
     found, truth = common.layer_at(input, "INPUT"), common.layer_at(reference, "REFERENCE")
+    found, truth = (
+        layer[layer.geometry.notna()].reset_index(drop=True) for layer in (found, truth)
+    )
     if area:
         ground = common.layer_at(area, "AREA", polygons=True)
         found, truth = (evaluation.within_area(layer, ground) for layer in (found, truth))
