@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyogrio
 import pytest
 import rasterio.shutil
 import shapely
@@ -147,6 +148,7 @@ def test_users_text_stays_text_in_every_output(field, measured, tmp_path):
         for part in ElementTree.parse(tmp_path / "s.gpx").iter()
         if part.tag.endswith("desc")
     ]
+    assert pyogrio.read_dataframe(tmp_path / "s.gpx", "waypoints")["name"][14] == "015"
     assert len(notes) == 15 and all(NASTY[:-1] in note for note in notes)
 
 

@@ -40,7 +40,7 @@ def outlined(points: bool = False, colour: str = "#f0e442") -> str:
     """Outlines only, so that the plants stay visible."""
     root, renderer = _renderer("singleSymbol")
     _symbol(SubElement(renderer, "symbols"), 0, points, colour, 255 * points, colour)
-    return _text(root)
+    return as_xml(root)
 
 
 def by_class(
@@ -54,7 +54,7 @@ def by_class(
             categories, "category", value=name, label=label, symbol=str(number), render="true"
         )
         _symbol(symbols, number, points, colour, 255 if points else 130, colour)
-    return _text(root)
+    return as_xml(root)
 
 
 def by_percent(field: str, whole: float) -> str:
@@ -70,7 +70,7 @@ def by_percent(field: str, whole: float) -> str:
     for number, (label, colour) in enumerate(zip(tests, [*RAMP, NO_VALUE_COLOUR], strict=True)):
         SubElement(rules, "rule", filter=tests[label], label=label, symbol=str(number))
         _symbol(symbols, number, False, colour, 235, "#333333")
-    return _text(root)
+    return as_xml(root)
 
 
 def paletted(colours: dict[str, str]) -> str:
@@ -82,10 +82,10 @@ def paletted(colours: dict[str, str]) -> str:
         SubElement(
             palette, "paletteEntry", value=str(number), label=name, color=colour, alpha="255"
         )
-    return _text(root)
+    return as_xml(root)
 
 
-def _text(root: Element) -> str:
+def as_xml(root: Element) -> str:
     return re.sub(NOT_IN_XML, " ", tostring(root, "unicode"))
 
 

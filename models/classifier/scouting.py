@@ -1,15 +1,16 @@
 """Which plants to visit next."""
 
 from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement  # nosec B405: writes only
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyogrio
 from scipy.spatial import KDTree
 
 from ...analysis.errors import PhytoscopeError
 from ...analysis.plants.geometry import centres, in_metres
+from ...analysis.tables.styles import as_xml
 from .applying import rows_for
 from .features import choose_features, feature_rows, is_measured
 from .model import Model
@@ -117,12 +118,15 @@ def walking_order(places: Matrix) -> list[int]:
 
 
 def write_gpx(stops: gpd.GeoDataFrame, path: Path) -> None:
-    facts = stops.drop(columns=["geometry", "stop", "health"])
-    notes = [
-        ", ".join(f"{name} {value}" for name, value in row.dropna().items())
-        for _, row in facts.iterrows()
-    ]
-    waypoints = gpd.GeoDataFrame(
-        {"name": stops["stop"].map("{:03}".format), "desc": notes}, geometry=stops.geometry
+    """Not through GDAL, whose GPX layer takes the first column for the elevation."""
+    root = Element(
+        "gpx", version="1.1", creator="Phytoscope", xmlns="http://www.topografix.com/GPX/1/1"
     )
-    pyogrio.write_dataframe(waypoints.to_crs("EPSG:4326"), path, "waypoints", "GPX")
+    for _, stop in stops.to_crs("EPSG:4326").iterrows():
+        point = SubElement(root, "wpt", lat=f"{stop.geometry.y:.9f}", lon=f"{stop.geometry.x:.9f}")
+        facts = stop.drop(["geometry", "stop", "health"]).dropna()
+        SubElement(point, "name").text = f"{stop['stop']:03}"
+        SubElement(point, "desc").text = ", ".join(
+            f"{name} {value}" for name, value in facts.items()
+        )
+    path.write_text(f'<?xml version="1.0" encoding="UTF-8"?>\n{as_xml(root)}', encoding="utf-8")

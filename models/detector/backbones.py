@@ -170,6 +170,7 @@ def adapted_stem(weight: Tensor, known: list[str], wanted: list[str]) -> Tensor:
 
 
 def download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
 
     backbone = BACKBONES[name]
     if backbone.revision is None:
