@@ -1,7 +1,12 @@
 """The plugin inside PyQGIS, its package, and what is generated from the declarations."""
 
+import ast
+import base64
 import json
 import os
+import platform
+import shutil
+import socket
 import subprocess
 import sys
 import tomllib
@@ -17,6 +22,7 @@ import numpy as np
 import pytest
 from make_zip import ROOT, make_zip
 from support import read
+from toolbox import command
 
 from phytoscope.analysis.imagery.bands import CAMERAS
 from phytoscope.analysis.provenance import VERSION
@@ -115,3 +121,42 @@ def test_the_wheel_lists_every_package_and_the_same_version():
     assert set(project["tool"]["setuptools"]["packages"]) == found
     assert f"version={project['project']['version']}\n" in (ROOT / "metadata.txt").read_text()
     assert project["project"]["version"] == VERSION
+
+
+def test_the_plugins_own_code_is_python_39():
+    """As in QGIS 3.34 and 3.40 for macOS. Annotations may be newer only where they are not run."""
+    shared = ["__init__.py", "analysis/errors.py", "analysis/tables/sources.py"]
+    for file in [*(ROOT / name for name in shared), *ROOT.glob("plugin/**/*.py")]:
+        source = file.read_text()
+        ast.parse(source, feature_version=(3, 9))
+        assert "strict=" not in source, file
+        assert "| None" not in source or "import annotations" in source, file
+
+
+def test_the_installer_goes_through_qgiss_proxy_and_a_failure_changes_nothing(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        (profile := tmp_path / "profiles/default/QGIS").mkdir(parents=True)
+        (profile / "QGIS3.ini").write_text(
+            "[PythonPlugins]\nphytoscope=true\n[proxy]\nproxyEnabled=true\nproxyType=HttpProxy\n"
+            f"proxyHost=127.0.0.1\nproxyPort={proxy.getsockname()[1]}\nproxyUser=a\nproxyPassword=b@c\n"
+        )
+        pin = json.loads((ROOT / "resources/pins/uv.json").read_text())[
+            f"linux {platform.machine()}"
+        ]
+        (home := profile.with_name("phytoscope") / "uv" / pin["sha256"][:12]).mkdir(parents=True)
+        (home / "uv").symlink_to(shutil.which("uv"))
+        (current := home.parents[1] / "current").write_text("env-earlier")
+        qgis = subprocess.Popen(
+            command("installenvironment", deep_learning="none"),
+            env=os.environ | {"QGIS_CUSTOM_CONFIG_PATH": str(tmp_path), "UV_HTTP_RETRIES": "0"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        proxy.settimeout(30)
+        with proxy.accept()[0] as connection:
+            request = connection.recv(4096).decode()
+    said = qgis.communicate(timeout=60)[0]
+    assert request.startswith("CONNECT ") and base64.b64encode(b"a:b@c").decode() in request
+    assert qgis.returncode == 1 and "any earlier one stays in use" in said and "b%40c" not in said
+    assert current.read_text() == "env-earlier" and not list(current.parent.glob("env-*"))

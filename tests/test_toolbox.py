@@ -155,3 +155,8 @@ def test_an_interpreter_without_the_packages_is_named(field, tmp_path, monkeypat
     subprocess.run(["python", "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     monkeypatch.setenv("PHYTOSCOPE_PYTHON", str(tmp_path / "bare/bin/python"))
     assert "is missing from" in attempt("checkinputs", input=field / "orthomosaic.tif").stderr
+    assert "Missing: numpy, pandas" in attempt("checkenvironment").stderr
+
+
+def test_the_check_passes_here():
+    assert run("checkenvironment")["DEEP_LEARNING"] == 1
