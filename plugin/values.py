@@ -65,13 +65,11 @@ class Values:
         return value if isinstance(value, list) else algorithm.parameterAsString(*asked)
 
     def _output(self, parameter: Parameter) -> str:
+        asked = self.given, parameter.name, self.context
+        if not parameter.is_a("LayerOutput", "RasterOutput"):
+            return str(self.algorithm.parameterAsFileOutput(*asked))
         value = self.given[parameter.name]
         is_definition = isinstance(value, QgsProcessingOutputLayerDefinition)
-        asked = parameter.name, self.context
-        if not parameter.is_a("LayerOutput", "RasterOutput"):
-            # From a workflow's dialog comes a wish to load even a report or a model as a layer.
-            plain = {parameter.name: value.sink if is_definition else value}
-            return str(self.algorithm.parameterAsFileOutput(plain, *asked))
         sink = value.sink.staticValue() if is_definition else value
         if str(sink).startswith("memory:") or sink == "TEMPORARY_OUTPUT":
             # The user's default format may be one that cannot hold the result.
@@ -82,7 +80,7 @@ class Values:
             value = QgsProcessingOutputLayerDefinition(value)
             value.sink = QgsProperty.fromValue(sink)
         changed = self.given | {parameter.name: value if is_definition else sink}
-        return str(self.algorithm.parameterAsOutputLayer(changed, *asked))
+        return str(self.algorithm.parameterAsOutputLayer(changed, *asked[1:]))
 
     def _temporary(self, name: str) -> str:
         return str(QgsProcessingUtils.generateTempFilename(name, self.context))

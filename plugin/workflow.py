@@ -1,6 +1,7 @@
 """A shipped .model3 file as an algorithm of the provider."""
 
 from pathlib import Path
+from typing import Any
 
 from qgis.core import QgsProcessingModelAlgorithm
 
@@ -21,6 +22,16 @@ class Workflow(QgsProcessingModelAlgorithm):  # type: ignore[misc]
 
     def createInstance(self) -> "Workflow":
         return Workflow(self.file)
+
+    def postProcessAlgorithm(self, context: Any, _feedback: Any) -> dict[str, Any]:
+        """QGIS 3.34 would try to load every result as a layer, even a report, and complain."""
+        asked = {
+            path: details
+            for path, details in context.layersToLoadOnCompletion().items()
+            if details.project is not None
+        }
+        context.setLayersToLoadOnCompletion(asked)
+        return {}
 
     def name(self) -> str:
         return self.file.stem

@@ -51,10 +51,21 @@ def test_windows_encodings_give_the_clean_table(encoding, tmp_path):
         "14 July 2026|Aug 2, 2026",
         "14-Jul-26|2026-08-02 00:00:00",
         "20260714|20260802",
+        "46217|46236",
     ],
 )
 def test_dates_in_any_spelling(words):
     assert iso_dates(words.split("|"), "") == ["2026-07-14", "2026-08-02"]
+
+
+@pytest.mark.parametrize(
+    "cells", ["1,310.25;12.5;2,000", "1.310,25;12,5;2.000", "1 310,25;12,5;2 000"]
+)
+def test_grouped_thousands_and_a_total(cells, tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "a\tb\n" + "".join(f"x\t{c}\n" for c in cells.split(";")) + "Total\t9"
+    )
+    assert read_rows(tmp_path / "a.csv")["b"].tolist() == [1310.25, 12.5, 2000]
 
 
 def test_day_and_month_are_never_guessed():

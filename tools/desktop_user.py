@@ -13,7 +13,14 @@ from pathlib import Path
 import processing
 import pyplugin_installer
 import qgis.utils
-from qgis.core import QgsApplication, QgsProcessingContext, QgsProject, QgsRectangle, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProject,
+    QgsRectangle,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QMessageBox, QTextEdit
@@ -46,7 +53,7 @@ def wait(done):
 
 
 def picture(name, widget=window):
-    if folder := ORDERS.get("pictures"):
+    if name and (folder := ORDERS.get("pictures")):
         iface.messageBar().clearWidgets()
         pause(0.6)
         wait(lambda: not canvas.isDrawing())
@@ -67,7 +74,7 @@ def install():
     seen["algorithms"] = [one.name() for one in registry.providerById("phytoscope").algorithms()]
 
 
-def run_dialog(dialog, name):
+def run_dialog(dialog, name, flawless=True):
     dialog.show()
     picture(name, dialog)
     ended = []
@@ -76,9 +83,10 @@ def run_dialog(dialog, name):
     pause(0.3)
     wait(lambda: ended or dialog.cancelButton().isEnabled() is False)
     pause(1)
-    assert ended and ended[0][0], dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    log = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    assert (ended and ended[0][0]) if flawless else "Execution completed" in log, log
     dialog.close()
-    return ended[0][1]
+    return ended and ended[0][1]
 
 
 def click(panel, text, expect_next=None):
@@ -245,14 +253,17 @@ def modeler(chosen):
 
     designer = ModelerDialog.create()
     designer.loadModel(registry.algorithmById("phytoscope:mapdisease").sourceFilePath())
-    designer.model().setDesignerParameterValues(
-        {
-            "INPUT": [chosen.imagery.currentLayer().source()],
-            "DETECTOR": chosen.detector.filePath(),
-            "CLASSIFIER": chosen.classifier.filePath(),
-            "PLOTS": chosen.plots.currentLayer().source(),
-        }
-    )
+    given = {
+        "INPUT": [chosen.imagery.currentLayer().source()],
+        "DETECTOR": chosen.detector.filePath(),
+        "CLASSIFIER": chosen.classifier.filePath(),
+        "PLOTS": chosen.plots.currentLayer().source(),
+    }
+    if "set up" in ORDERS:
+        before = len(project.mapLayers())
+        run_dialog(processing.createAlgorithmDialog("phytoscope:mapdisease", given), None)
+        assert len(project.mapLayers()) == before + 2
+    designer.model().setDesignerParameterValues(given)
     designer.resize(1300, 900)
     designer.show()
     designer.findChild(QAction, "mActionZoomToItems").trigger()
@@ -263,7 +274,8 @@ def modeler(chosen):
         (dialog,) = [
             w for w in QApplication.topLevelWidgets() if w.isVisible() and hasattr(w, "runButton")
         ]
-        attempt(lambda: run_dialog(dialog, "workflow"))
+        # QGIS 3.34's designer complains of any model's report, which is not a layer.
+        attempt(lambda: run_dialog(dialog, None, flawless=Qgis.versionInt() >= 33600))
 
     QTimer.singleShot(500, press_run)
     designer.findChild(QAction, "mActionRun").trigger()
@@ -281,7 +293,7 @@ def main():
     install()
     if given := ORDERS.get("set up"):
         dialog = processing.createAlgorithmDialog("phytoscope:installenvironment", given)
-        seen["installed"] = run_dialog(dialog, "setup")
+        seen["installed"] = run_dialog(dialog, None)
     chosen = tutorial()
     for part in (dialogs, batch, modeler):
         part(chosen)

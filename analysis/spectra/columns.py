@@ -16,7 +16,10 @@ _MOMENT = re.compile(f"_({'|'.join(MOMENTS)})$")
 
 def wavelength(column: str) -> float | None:
     """What 705, 705.5, 705nm and R's X705 all mean."""
-    found = re.fullmatch(r"(?:[xXrRwW]|wl_?|nm_?)?(\d{3,4}(?:[.,]\d+)?) ?(?:nm)?", column.strip())
+    found = re.fullmatch(
+        r"(?:[xXrRwW]|wl_?|nm_?)?(\d{3,4}(?:[.,]\d+)?|\d(?:[.,]\d+)?[eE]\+?0?[23]) ?(?:nm)?",
+        column.strip(),
+    )
     value = float(found[1].replace(",", ".")) if found else 0
     return value if 200 <= value <= 3000 else None
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, timedelta
 
 import pandas as pd
 from dateutil import parser
@@ -20,6 +20,8 @@ _DATE = re.compile(
 
 def iso_dates(words: Sequence[str], where: str) -> list[str] | None:
     """Each as 2026-07-14, or None unless all look like dates. One 14/07 settles a whole list."""
+    if all(re.fullmatch(r"[3-5]\d{4}", word) for word in words):  # a spreadsheet's count of days
+        return [str(date(1899, 12, 30) + timedelta(int(word))) for word in words]
     if not all(map(_DATE.fullmatch, words)):
         return None
     readings = [
@@ -47,9 +49,9 @@ def _read(word: str, day_first: bool) -> str | None:
             return str(parser.parse(word, dayfirst=not word[:4].isdigit(), ignoretz=True).date())
         first, second, last = (int(parts[n]) for n in (1, 3, 4))
         if first > 999:
-            return datetime(first, second, last).date().isoformat()
+            return date(first, second, last).isoformat()
         day, month = (first, second) if day_first or parts[2] == "." else (second, first)
-        return datetime(last if last > 99 else 2000 + last, month, day).date().isoformat()
+        return date(last if last > 99 else 2000 + last, month, day).isoformat()
     except (ValueError, OverflowError):
         return None
 

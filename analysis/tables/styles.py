@@ -53,7 +53,9 @@ def by_class(
         SubElement(
             categories, "category", value=name, label=label, symbol=str(number), render="true"
         )
-        _symbol(symbols, number, points, colour, 255 if points else 130, colour)
+        _symbol(
+            symbols, number, points, colour, 255 if points else 130, "#222222" if points else colour
+        )
     return as_xml(root)
 
 

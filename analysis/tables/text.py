@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 import zlib
 from collections import Counter
@@ -19,6 +20,7 @@ from ..errors import PhytoscopeError, listed
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "-"}
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 _GUARD = re.compile(r"^'(?=[=+@-])")  # what keeps text in a CSV from being run as a formula
 # Whole numbers with a leading zero, or too long to keep exactly, are codes.
 _NUMBERS = re.compile(
@@ -45,6 +47,8 @@ def table_of(rows: list[list[str]], path: Path) -> pd.DataFrame:
     body = {n: rows[n - 1] for n in filled if n > start and rows[n - 1] != header}
     if body and all(re.fullmatch(r"[(\[].*[)\]]|%|-|", cell) for cell in body[min(body)]):
         del body[min(body)]  # a row of units
+    if len(body) > 2 and next(filter(None, body[max(body)])).lower().rstrip(":") in _SUMMARIES:
+        del body[max(body)]
     if long := [number for number, row in body.items() if any(row[len(header) :])]:
         raise PhytoscopeError(
             f"{path.name}, row {long[0]}, has more cells than the header. Put quotes around values "
@@ -123,12 +127,30 @@ def _excel_rows(path: Path, sheet: str | None) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in cells.to_numpy().tolist()]
 
 
+def _ungrouped(lines: str) -> str:
+    """Without the marks of thousands, where a number such as 1,310.25 shows which those are."""
+    for mark, point in ((",", r"\."), (".", ","), (" ", "|[.,]"), ("'", r"|\.")):
+        grouped = rf"^[+-]?[1-9]\d{{0,2}}(?:{re.escape(mark)}\d{{3}})+"
+        if mark in lines and re.search(rf"{grouped}(?:{point})\d*$", lines, re.MULTILINE):
+            return re.sub(
+                rf"{grouped}(?!\d)",
+                lambda n, m=mark: n[0].replace(m, ""),
+                lines,
+                flags=re.MULTILINE,
+            )  # type: ignore[misc]
+    return lines
+
+
 def typed(cells: Sequence[str], rows: Sequence[int], where: str) -> Any:
     """Numbers if every filled cell is one, else text. Codes such as 007 stay text."""
     present = [cell.lower() not in _MISSING for cell in cells]
     # One pass over the joined cells is what keeps 2,000 columns of spectra quick.
     joined = "\n".join(compress(cells, present))
-    pointed = joined.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    pointed = (
+        _ungrouped(unicodedata.normalize("NFKC", joined))
+        .replace(",", ".")
+        .replace("\N{MINUS SIGN}", "-")
+    )
     words = pointed.split("\n") if joined else []
     if len(words) != sum(present) or not _NUMBERS.fullmatch(pointed + "\n" * bool(words)):
         return pd.array(
