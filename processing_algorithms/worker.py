@@ -3,6 +3,7 @@
 The launcher runs this file as a script. Closing stdin cancels the job.
 """
 
+import gc
 import importlib.util
 import json
 import logging
@@ -70,6 +71,9 @@ def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (QGIS's own Python may be)
         events.send(error=f"The algorithms need a newer Python than {sys.executable}. {_INSTALL}")
         return
+    gc.set_threshold(
+        200_000
+    )  # importing torch makes so many objects that collecting is a tenth of it
     _import_phytoscope()
     from phytoscope.analysis import progress
     from phytoscope.analysis.errors import PhytoscopeError

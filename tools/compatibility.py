@@ -99,14 +99,14 @@ def headless(folder):
 def pip_installed(folder, how):
     python = folder / "venv/bin/python"
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-    source = f"git+{ROOT.as_uri()}"
+    source = f"git+file://localhost{ROOT}"  # older pips want a host beside an extra
     if how == "wheel":
         subprocess.run(
             [python, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, source], check=True
         )
         source = next(folder.glob("*.whl")).as_uri()
     subprocess.run(
-        [python, "-m", "pip", "install", "-q", "--no-compile", f"phytoscope[detector] @ {source}"],
+        [python, "-m", "pip", "install", "-qq", "--no-compile", f"phytoscope[detector] @ {source}"],
         check=True,
     )
     subprocess.run([python, "-c", MAIN_JOB], cwd=folder, check=True)

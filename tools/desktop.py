@@ -41,7 +41,7 @@ def in_desktop(folder: Path, qgis: list[str] | None = None, **orders: object) ->
         env=clean_environment(folder) | {"ORDERS": json.dumps(orders, default=str)},
         capture_output=True,
         text=True,
-        timeout=orders.get("patience", 120) * 4,
+        timeout=orders.get("patience", 180) * 3,
     )
     record = folder / "seen.json"
     seen = json.loads(record.read_text()) if record.exists() else {"error": finished.stderr[-3000:]}

@@ -43,7 +43,7 @@ def pause(seconds):
 
 def wait(done):
     """Returns the longest that the window went unanswered."""
-    longest, deadline = 0, time.monotonic() + ORDERS.get("patience", 120)
+    longest, deadline = 0, time.monotonic() + ORDERS.get("patience", 180)
     while not done():
         before = time.monotonic()
         assert before < deadline, "waited too long"

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -100,6 +100,7 @@ class Imagery:
     block_shape: tuple[int, int]
     units: Units = "counts"
     is_cube: bool = False
+    held: tuple[Window, Pixels] | None = field(default=None, repr=False, compare=False)
 
     @property
     def band_names(self) -> list[str]:
@@ -190,8 +191,14 @@ class Imagery:
     def windows(self, pixels: int = BLOCK_PIXELS) -> list[Window]:
         return grid(self.whole, *self.window_shape(pixels))
 
+    def holding(self, window: Window) -> "Imagery":
+        """The same bands with this window in memory, so that several reads decompress it once."""
+        return replace(self, held=(window, self.read(window)))
+
     def read(self, window: Window) -> Pixels:
         """Values as (bands, rows, columns). The window may reach past the image."""
+        if self.held and overlap(window, self.held[0]) == window:
+            return self.held[1][:, *slices_within(window, self.held[0])].copy()
         values = self.read_stored(window)
         for plane, band in zip(values, self.bands, strict=True):
             if band.gain != 1:

@@ -1,7 +1,6 @@
 """A layer of plants with their statistics and recipe added."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import geopandas as gpd
@@ -9,16 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .. import progress
 from ..errors import PhytoscopeError
 from ..imagery.indices import CANOPY_THRESHOLDS, bands_needed, canopy_index, choose_indices
-from ..imagery.reader import BLOCK_PIXELS, Imagery
+from ..imagery.reader import BLOCK_PIXELS, Imagery, grown
 from ..long_runs import map_long_run
 from ..progress import log
 from ..tables.columns import with_columns
 from . import recipe
 from .geometry import are_rectangles, rows_by_image, transformed
-from .pixels import Group, group_by_window
+from .pixels import MARGIN, Group, group_by_window
 from .recipe import Recipe
 from .statistics import Measuring
 
@@ -124,14 +122,12 @@ def measure_plants(
     images = [image.keeping(needed, "The model") for image in images]
     groups = plant_groups(images, plants, "PLANTS")
     measuring = Measuring(plan.names, canopy, plan.mask != "none", plan.trim_corners)
-    with progress.part(0, 0.5 if plan.textured else 1):
-        table = _tabulated(measuring, measuring.columns, groups, len(plants))
+    measures: list[Any] = [measuring]
     if plan.textured:
         from .texture import Texturing
 
-        texturing = Texturing(plan.textured, float(plan.texture_pixel), plan.trim_corners)
-        with progress.part(0.5, 1):
-            table = table.join(_tabulated(texturing, texturing.columns, groups, len(plants)))
+        measures.append(Texturing(plan.textured, float(plan.texture_pixel), plan.trim_corners))
+    table = _tabulated(_Together(measures), groups, len(plants))
     table["pixels"] = table["pixels"].fillna(0).astype(int)
     if empty := int((table["pixels"] == 0).sum()):
         if empty == len(plants):
@@ -147,25 +143,22 @@ def measure_plants(
 
 
 @dataclass(frozen=True)
-class _Boxed:
-    """Long runs take a sequence of arrays from each block."""
+class _Together:
+    """Several measures of a group, from one read of its pixels."""
 
-    measure: Callable[[Group], NDArray[Any]]
+    measures: list[Any]
 
     def __call__(self, group: Group) -> list[NDArray[Any]]:
-        return [self.measure(group)]
+        if len(self.measures) > 1 and not group.is_huge:
+            group = replace(group, image=group.image.holding(grown(group.window, MARGIN)))
+        return [measure(group) for measure in self.measures]
 
 
-def _tabulated(
-    measure: Callable[[Group], NDArray[Any]], columns: list[str], groups: list[Group], rows: int
-) -> pd.DataFrame:
+def _tabulated(together: _Together, groups: list[Group], rows: int) -> pd.DataFrame:
+    columns = [name for measure in together.measures for name in measure.columns]
     table = np.full((rows, len(columns)), np.nan, order="F")
     images = {id(group.image): group.image for group in groups}
-    job: list[bytes | str] = [
-        repr(measure),
-        *map(repr, images.values()),
-        *(group.identity() for group in groups),
-    ]
-    for (values,), group in zip(map_long_run(_Boxed(measure), groups, job, 4), groups, strict=True):
-        table[group.rows] = values
+    job: list[bytes | str] = [repr((together, *images.values())), *map(Group.identity, groups)]
+    for parts, group in zip(map_long_run(together, groups, job, 4), groups, strict=True):
+        table[group.rows] = np.hstack(parts)
     return pd.DataFrame(table, columns=columns, copy=False)

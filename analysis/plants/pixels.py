@@ -8,8 +8,10 @@ import shapely
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from ..imagery.reader import Imagery, covering, overlap
+from ..imagery.reader import BLOCK_PIXELS, Imagery, covering, overlap
 from .geometry import Numbers, Shapes
+
+MARGIN = 16  # pixels around a group that its texture may need
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,12 @@ class Group:
     rows: Numbers
     shapes: Shapes
 
+    @property
+    def is_huge(self) -> bool:
+        """One polygon that must be read in pieces."""
+        values = len(self.image.bands) * self.window.width * self.window.height
+        return len(self.rows) == 1 and bool(values > 5 * BLOCK_PIXELS)
+
     def identity(self) -> bytes:
         corners = shapely.get_coordinates(self.shapes), shapely.get_num_coordinates(self.shapes)
         return b"".join(array.tobytes() for array in (self.rows, *corners))
@@ -76,7 +84,9 @@ def group_by_window(image: Imagery, rows: Numbers, shapes: Shapes, pixels: int) 
     cell_height, cell_width = image.window_shape(pixels)
     if not image.is_cube:
         cell_height = max(cell_height, 128)  # much thinner strips would be mostly overhang
-    cell = (bounds[:, 1] // cell_height) * image.width + bounds[:, 0] // cell_width
+    # Cells start a margin past the file's own blocks, so that no window reaches back into those.
+    left, top = np.maximum(bounds[:, :2] - MARGIN, 0).T
+    cell = (top // cell_height) * image.width + left // cell_width
     alone = (width > cell_width) | (height > cell_height)
     cell[alone] = -1 - np.arange(alone.sum())
     order = np.argsort(cell, kind="stable")

@@ -40,10 +40,7 @@ class Measuring:
         return ["pixels", "canopy_cover", *statistics]
 
     def __call__(self, group: Group) -> Table:
-        if (
-            len(group.rows) == 1
-            and len(group.image.bands) * group.window.width * group.window.height > 5 * BLOCK_PIXELS
-        ):
+        if group.is_huge:
             with _one_huge_polygon:
                 return self._measured(group, Measuring._huge)
         values = group.image.read(group.window).reshape(len(group.image.bands), -1)

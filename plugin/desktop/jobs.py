@@ -49,7 +49,7 @@ def load_example(choices: Choices, canvas: Any) -> Job:
         line.clear()
     for model in (choices.detector, choices.classifier):
         model.setFilePath("")
-    choices.minutes.setValue(1)
+    choices.minutes.setValue(2)
     yield from check(choices)
     canvas.setExtent(mosaic.extent())
     canvas.refresh()
