@@ -42,7 +42,7 @@ def bare_qgis(asked):
     prefix = Path(asked) if Path(asked).is_dir() else environment.CACHE / f"qgis-{asked}"
     if not (prefix / "bin/qgis").exists():
         environment.install_with_rattler(
-            prefix, [f"qgis {asked}.*", "libopenblas", "sqlite >=3.45"]
+            prefix, [f"qgis {asked}.*", "libopenblas", "sqlite >=3.45", "pip"]
         )
     start = ["bash", "-c", ACTIVATED, str(prefix)]
     assert subprocess.run(
@@ -69,7 +69,7 @@ def headless(folder):
     zipfile.ZipFile(make_zip(folder)).extractall(folder / "plugins")
     variables["QGIS_PLUGINPATH"] = str(folder / "plugins")
     uv = json.loads((pins / "uv.json").read_text())["linux x86_64"]["path"].split("-")[1]
-    download = ["download", "-qd", wheels, "-c", pins / "constraints.txt", f"uv=={uv}"]
+    download = ["download", "-qqd", wheels, "-c", pins / "constraints.txt", f"uv=={uv}"]
     subprocess.run(
         [*qgis[:-1], "python", "-m", "pip", *download, f"{folder}/plugins/phytoscope[cluster]"],
         check=True,
