@@ -9,6 +9,7 @@ from qgis.core import (
     QgsFields,
     QgsProject,
     QgsReferencedRectangle,
+    QgsSingleSymbolRenderer,
     QgsVectorFileWriter,
     QgsVectorLayer,
     QgsWkbTypes,
@@ -43,7 +44,7 @@ def load_example(choices: Choices, canvas: Any) -> Job:
     choices.boxes.setLayer(added_layer(field / "annotations.gpkg", "Marked plants"))
     choices.survey.setLayer(added_layer(field / "survey.gpkg", "Health survey"))
     for box, colour in ((choices.plots, "white"), (choices.boxes, _MARKED)):
-        box.currentLayer().renderer().setSymbol(outline(colour))
+        box.currentLayer().setRenderer(QgsSingleSymbolRenderer(outline(colour)))
     choices.plants.setLayer(None)
     for line in (choices.bands, choices.scale, choices.healthy, choices.summary, choices.report):
         line.clear()
@@ -53,7 +54,7 @@ def load_example(choices: Choices, canvas: Any) -> Job:
     yield from check(choices)
     canvas.setExtent(mosaic.extent())
     canvas.refresh()
-    return f"This simulated potato trial and its results are kept in {field.parent}."
+    return "This potato trial is simulated. It is kept in the results folder."
 
 
 def check(choices: Choices) -> Job:
@@ -76,7 +77,7 @@ def layer_to_mark(choices: Choices) -> Any:
             path, QgsFields(), QgsWkbTypes.Type.Polygon, crs, context, options
         )
         choices.boxes.setLayer(added_layer(path, "Marked plants"))
-        choices.boxes.currentLayer().renderer().setSymbol(outline(_MARKED))
+        choices.boxes.currentLayer().setRenderer(QgsSingleSymbolRenderer(outline(_MARKED)))
     return choices.boxes.currentLayer()
 
 
@@ -114,10 +115,10 @@ def find_plants(choices: Choices, canvas: Any = None) -> Job:
         [k for k, old in project.mapLayers().items() if old.customProperty("phytoscope/trial")]
     )
     layer = added_layer(found["OUTPUT"], "Trial run" if canvas else "Plants")
+    set_shown(choices.boxes.currentLayer(), False)
     if canvas:
         layer.setCustomProperty("phytoscope/trial", True)
     else:
-        set_shown(choices.boxes.currentLayer(), False)
         choices.plants.setLayer(layer)
         choices.summary.clear()
     return f"{found['COUNT']:,.0f} plants were found{' in this view' * bool(canvas)}."
