@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
-from ..imagery.opening import band_by_band
 from ..imagery.products import inside, warp_plan, write_stack
 from ..imagery.reader import BLOCK_PIXELS, Imagery, Pixels, bounds_of, grid, grown
 from ..imagery.resampled import Resampled
@@ -36,7 +35,7 @@ class Alignment:
 
 def quick_to_read_by_band(cube: Imagery, scratch: Path) -> Imagery:
     """The cube, or a copy of it if reading one band would mean reading them all."""
-    if not cube.is_cube or band_by_band(cube):
+    if not cube.is_cube or cube.files[0].by_band:
         return cube
     write_stack(cube, scratch)
     bands = tuple(replace(band, path=scratch, index=n) for n, band in enumerate(cube.bands, 1))
@@ -46,6 +45,7 @@ def quick_to_read_by_band(cube: Imagery, scratch: Path) -> Imagery:
         indexes=tuple(range(1, len(bands) + 1)),
         alpha=None,
         masked=False,
+        by_band=True,
     )
     return replace(cube, bands=bands, files=(file,))
 

@@ -97,7 +97,7 @@ def fit_transform(cube: Imagery) -> Transform:
     """Noise is half the covariance of each pixel's difference from its lower-right neighbour."""
     # Few pixels make the noise matrix nearly singular, which takes float64; there it is cheap.
     small = cube.width * cube.height * len(cube.bands) < _SMALL_CUBE
-    centre = cube.sample().mean(axis=1, dtype=float).astype(float if small else np.float32)
+    centre = cube.sample(2).mean(axis=1, dtype=float).astype(float if small else np.float32)
     height, width = cube.window_shape()
     windows = grid(cube.whole, height - height % _CHAIN or height, width)
     totals = np.asarray(sum(map_blocks(_Scatter(cube, centre), windows, most_at_once=4)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rasterio.enums import MaskFlags
+from rasterio.enums import Interleaving, MaskFlags
 from rasterio.transform import Affine
 
 from .. import provenance
@@ -43,6 +43,7 @@ class Header:
     scales: tuple[float, ...]
     offsets: tuple[float, ...]
     masked: bool
+    by_band: bool
     stamp: str
 
     @property
@@ -137,6 +138,7 @@ def read_header(path: Path) -> Header:
             scales,
             dataset.offsets,
             dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
+            dataset.count == 1 or dataset.interleaving != Interleaving.pixel,
             str(
                 [
                     (s.st_size, s.st_mtime_ns)
@@ -268,7 +270,13 @@ def _file(header: Header, first: Header, bands: list[Band]) -> File:
             "so their bands cannot be matched. Export all bands on one grid."
         )
     return File(
-        header.path, indexes, last if has_alpha else None, on_grid, header.masked, header.stamp
+        header.path,
+        indexes,
+        last if has_alpha else None,
+        on_grid,
+        header.masked,
+        header.by_band,
+        header.stamp,
     )
 
 
@@ -306,9 +314,3 @@ def _check_scale(image: Imagery, scale: float) -> None:
             f"reflect {100 * bright / scale:.3g}% of the light. Set SCALE to the stored value that "
             "means 100%."
         )
-
-
-def band_by_band(image: Imagery) -> bool:
-    """Whether one band can be read without reading the others."""
-    with opened(image.files[0].path) as dataset:
-        return bool(dataset.count == 1 or dataset.profile.get("interleave") != "pixel")

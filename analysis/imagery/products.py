@@ -15,8 +15,8 @@ from ..blocks import map_blocks
 from ..errors import present
 from ..long_runs import map_long_run
 from .indices import Planes, bands_needed
-from .reader import Imagery, Pixels, bounds_of, covering, grown, overlap
-from .writer import created, output_windows, windows_like, write_like
+from .reader import Imagery, Pixels, bounds_of, covering, grid, grown, overlap, slices_within
+from .writer import TILE, created, output_windows, windows_like, write_like
 
 
 def write_stack(image: Imagery, path: Path) -> None:
@@ -30,19 +30,19 @@ class _Indexing:
     image: Imagery
     names: list[str]
 
-    def __call__(self, window: Window) -> tuple[Pixels]:
-        values = self.image.read(window)
-        result = np.empty((len(self.names), *values.shape[1:]), np.float32)
-        step = max(1, 2**16 // window.width)  # rows whose temporaries stay in the cache
-        for top in range(0, window.height, step):
-            planes, out = (
-                Planes.of(self.image, values[:, top : top + step]),
-                result[:, top : top + step],
+    def __call__(self, window: Window) -> list[Pixels]:
+        """Tile by tile: its temporaries stay in the cache, and GDAL writes it without a copy."""
+        values, results = self.image.read(window), []
+        for tile in grid(window, TILE, TILE):
+            planes = Planes.of(self.image, values[:, *slices_within(tile, window)].copy())
+            results.append(
+                result := np.empty((len(self.names), tile.height, tile.width), np.float32)
             )
-            for plane, name in zip(out, self.names, strict=True):
+            for plane, name in zip(result, self.names, strict=True):
                 plane[:] = planes[name]
-            np.copyto(out, np.float32(np.nan), where=np.isinf(out))
-        return (result,)
+                if (infinite := np.isinf(plane)).any():
+                    plane[infinite] = np.nan
+        return results
 
 
 def write_indices(image: Imagery, names: list[str], path: Path) -> None:
@@ -50,8 +50,9 @@ def write_indices(image: Imagery, names: list[str], path: Path) -> None:
     windows = output_windows(image.whole, image.striped)
     with created(path, names, image.whole, image.transform, image.crs) as dataset:
         blocks = map_long_run(indexing, windows, [repr(indexing)], 2 if image.striped else 6)
-        for (values,), window in zip(blocks, windows, strict=True):
-            dataset.write(values, window=window)
+        for tiles, window in zip(blocks, windows, strict=True):
+            for values, tile in zip(tiles, grid(window, TILE, TILE), strict=True):
+                dataset.write(values, window=tile)
 
 
 def inside(shape: Any, window: Window) -> Any:

@@ -29,10 +29,6 @@ UNIT_NAMES = {
 }
 BLOCK_PIXELS = 2**20  # of up to eight bands; of more bands, fewer pixels
 _NEAR_NANOMETRES = 6
-GDAL_OPTIONS = {
-    "GDAL_CACHEMAX": 64 * 2**20,  # every window is read once, so more would only take memory
-    "GTIFF_VIRTUAL_MEM_IO": "YES",  # uncompressed files skip that cache, at twice the speed
-}
 # Below anything real, so it also catches -10000 and -3.4e38 where the file declares no nodata.
 _LOWEST_REAL_VALUE = -5000
 
@@ -40,10 +36,12 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    """Open a raster, turning GDAL's failures into advice."""
+def opened(path: Path, **options: Any) -> Iterator[Any]:
+    """Open a raster, turning GDAL's failures into advice. `options` configure GDAL."""
     try:
-        with rasterio.Env(**GDAL_OPTIONS), rasterio.open(path) as dataset:
+        # Every window is read once, so a larger cache would only take memory.
+        settings = rasterio.Env(GDAL_CACHEMAX=64 * 2**20, **options)
+        with settings, rasterio.open(path) as dataset:
             yield dataset
     except UnicodeDecodeError as error:
         raise PhytoscopeError(
@@ -78,7 +76,19 @@ class File:
     alpha: int | None
     on_grid: bool
     masked: bool = False  # whether it has one of GDAL's mask bands
+    by_band: bool = False  # whether one band can be read without reading the others
     stamp: str = ""  # changes when the file does, so that no run resumes across that
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For reading pixels."""
+        # Mapping doubles the speed of an uncompressed TIFF stored by band, and halves others'.
+        options: dict[str, Any] = {"GTIFF_VIRTUAL_MEM_IO": self.by_band}
+        if self.on_grid and self.path.suffix.lower() in (".tif", ".tiff"):
+            options["GDAL_GEOREF_SOURCES"] = (
+                "NONE"  # reading the CRS is most of the cost of opening
+            )
+        return options
 
 
 @dataclass(frozen=True)
@@ -254,7 +264,7 @@ class Imagery:
 
     def _read_file(self, file: File, window: Window) -> tuple[Pixels, NDArray[np.bool_] | None]:
         with ExitStack() as stack:
-            dataset = stack.enter_context(opened(file.path))
+            dataset = stack.enter_context(opened(file.path, **file.options))
             nodata = dataset.nodata
             if not file.on_grid:
                 grid = {"transform": self.transform, "width": self.width, "height": self.height}

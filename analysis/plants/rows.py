@@ -126,11 +126,15 @@ def number_rows(
 
 
 def _row_lines(across: NDArray[Any], pattern: Pattern) -> NDArray[Any]:
-    from scipy.signal import find_peaks
-
     step = pattern.row_spacing / 20
     origin = across.min() - 10 * step
     counts = np.bincount(((across - origin) / step).astype(int))
     density = np.convolve(np.pad(counts, (0, 10)), np.hanning(11), "same")
-    peaks, _ = find_peaks(density, height=0.2 * density.max(), distance=13)
-    return np.asarray(origin + (peaks + 0.5) * step)
+    # The highest peaks first, each ruling out its neighbours. Importing scipy.signal takes longer.
+    is_top = (density[1:-1] > density[:-2]) & (density[1:-1] >= density[2:])
+    tops = np.flatnonzero(is_top & (density[1:-1] >= 0.2 * density.max())) + 1
+    peaks: list[int] = []
+    for top in tops[np.argsort(density[tops], kind="stable")[::-1]]:
+        if all(abs(top - other) >= 13 for other in peaks):
+            peaks.append(top)
+    return np.asarray(origin + (np.sort(peaks) + 0.5) * step)

@@ -28,7 +28,8 @@ from ...analysis.plants.tiling import Strip
 from ...analysis.progress import log
 from .backbones import BACKBONES
 from .detector import Detector, Settings, choose_device, half_precision
-from .network import Found, fold_batch_norms
+from .network import Found
+from .quickening import quicken
 
 _MOST_ENLARGEMENT = 8
 
@@ -117,7 +118,7 @@ def find_plants(
     images = [image.select(settings.bands, "The detector") for image in images]
     _check_scale(settings, images)
     views = [_view(settings, image, search.plant_size) for image in images]
-    fold_batch_norms(detector.network.eval())
+    quicken(detector.network)
     batch = _tiles_at_once(search.device)
     tile, extent = search.tile or BACKBONES[settings.backbone].tile, search.extent
     by_view = [

@@ -186,16 +186,3 @@ def _voted(boxes: Tensor, voters: Tensor, scores: Tensor) -> Tensor:
     total = sum((some[..., 2:] - some[..., :2]).prod(dim=2) for some in (one, others))
     weights = ((shared >= _AGREEMENT * (total - shared)) * scores[near] ** 2)[..., None]
     return (weights * others).sum(dim=1) / weights.sum(dim=1)
-
-
-def fold_batch_norms(module: nn.Module) -> None:
-    """Merge each batch norm into the convolution before it, for inference only."""
-    previous = ""
-    for name, child in list(module.named_children()):
-        before = getattr(module, previous, None)
-        if isinstance(child, nn.BatchNorm2d) and isinstance(before, nn.Conv2d):
-            setattr(module, previous, nn.utils.fuse_conv_bn_eval(before, child))
-            setattr(module, name, nn.Identity())
-        else:
-            fold_batch_norms(child)
-        previous = name
