@@ -39,6 +39,8 @@ _OFFLINE = "Check the connection and the proxy under Options > Network, or insta
 def fetch(folder: Path | None, feedback: QgsProcessingFeedback) -> Path:
     """uv's program, out of its wheel in `folder` or on PyPI."""
     system = f"{sys.platform} {platform.machine().lower()}"
+    if sys.platform == "darwin" and "ARM64" in platform.version():
+        system = "darwin arm64"  # QGIS 3 for macOS is an Intel program even on Apple's processors
     if not (pin := json.loads((RESOURCES / "pins/uv.json").read_bytes()).get(system)):
         raise QgsProcessingException(f"There is no installer for {system}. Name a PYTHON instead.")
     program: Path = (

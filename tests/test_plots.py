@@ -194,7 +194,7 @@ def test_a_grid_by_size_with_alleys_buffers_and_a_field_book(crs, tmp_path, capl
         < 0.02
     )
     assert grid["Treatment"].dropna().to_dict() == {101: "untreated", 104: "copper"}
-    assert "missing from the grid: 999" in caplog.text
+    assert "Missing from the grid: 999" in caplog.text
     with refused("do not fit"):
         phytoscope.plot_grid(plot_length=10, rows=3, columns=3, **options)
 

@@ -176,3 +176,13 @@ def test_two_days_are_never_averaged_unawares(imported, tmp_path):
     (tmp_path / "v1_2.csv").write_text(text.replace("10/12/20", "24/12/20"))
     with refused("measured on several days"):
         imported(tmp_path, names="{plant}_*")
+
+
+def test_each_date_of_a_table_has_its_own_white(imported, tmp_path):
+    rows = [
+        f"{name},{day},{lamp * share},{lamp * share},{lamp * share}"
+        for day, lamp in ((1, 900), (2, 500))
+        for name, share in (("white", 1), ("leaf", 0.4))
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["id,date,500,510,520", *rows]))
+    assert spectra(imported(tmp_path / "a.csv")).to_numpy().tolist() == [[0.4] * 3] * 2

@@ -11,9 +11,8 @@ import shapely
 
 from ..errors import PhytoscopeError, listed
 from ..plants.geometry import in_metres, metric, transformed
-from ..progress import log
 from ..tables import text
-from ..tables.columns import as_keys, find_column, require_column, with_columns
+from ..tables.columns import as_keys, find_column, require_column, warn_of_unmatched, with_columns
 from .membership import PLOT_NAMES
 
 MOST_PLOTS = 100_000
@@ -146,12 +145,7 @@ def with_field_book(grid: gpd.GeoDataFrame, file: Path, key: str) -> gpd.GeoData
             f"({listed(wanted, 3)}). "
             "Set FIRST_NUMBER or BOOK_FIELD, or give a FIELD_MAP."
         )
-    for names, where in (
-        (wanted[~wanted.isin(given)], "the field book"),
-        (given[~given.isin(wanted)], "the grid"),
-    ):
-        if len(names):
-            log.warning(f"Plots missing from {where}: {listed(names, 20)}.")
+    warn_of_unmatched(wanted, given, "the grid", "the field book")
     facts = (
         book.loc[given.index]
         .drop(columns=theirs)

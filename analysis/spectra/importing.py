@@ -8,8 +8,7 @@ import pandas as pd
 
 from ..errors import PhytoscopeError, listed
 from ..plants.geometry import centres, image_key
-from ..progress import log
-from ..tables.columns import as_keys, find_column
+from ..tables.columns import as_keys, find_column, warn_of_unmatched
 from ..tables.reading import read_located_rows
 from . import joining
 from .readings import Readings
@@ -70,12 +69,7 @@ def _with_sheet(blocks: list[Readings], sheet: pd.DataFrame) -> list[pd.DataFram
             f"({listed(ours.unique(), 3)}). "
             "Check NAMES and the sheet's spelling."
         )
-    for names, where in (
-        (ours[~ours.isin(theirs)], "SHEET"),
-        (theirs[~theirs.isin(ours)], "INPUT"),
-    ):
-        if len(names := names.dropna().unique()):
-            log.warning(f"Missing from {where}: {listed(names, 20)}.")
+    warn_of_unmatched(ours, theirs, "INPUT", "SHEET")
     added = sheet.drop(columns=used).convert_dtypes(convert_string=False, convert_floating=False)
     added = added.set_axis(theirs).reindex(ours).set_axis(facts.index)
     # What the sheet says overrules a file's own header, such as its GPS.

@@ -61,7 +61,9 @@ def averaged(block: Readings, level: str) -> Readings:
     """Scans into leaves and then leaves into plants, so that each leaf weighs the same."""
     if level == "none" or "plant" not in block.facts:
         return block
-    references = named(block.facts, "white") | named(block.facts, "dark")
+    brightness = pd.DataFrame(block.spectra).median(axis=1).to_numpy()  # a vine may be called WR12
+    references = named(block.facts, "white") & (brightness > 0.7)
+    references |= named(block.facts, "dark") & (brightness < 0.02)
     if references.any():
         log.info(f"References are not averaged in: {listed(block.facts['id'][references])}.")
     block = replace(block, spectra=block.spectra[~references], facts=block.facts[~references])

@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import replace
+from itertools import product
 from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
-from ..errors import PhytoscopeError
+from ..errors import PhytoscopeError, listed
 from ..progress import log
+from ..tables.columns import find_column
 from .readings import Matrix, Readings, Values
 
 _NAMES = {"white": "white|wr|whiteref|ref|reference|panel", "dark": "dark|darkref"}
@@ -31,16 +33,18 @@ def as_reflectance(
     panel: float,
 ) -> list[Readings]:
     """References that are among `found` calibrate the counts beside them, and are dropped."""
-    references = {
-        "white": _References(found, whites, "white"),
-        "dark": _References(found, darks, "dark"),
-    }
     unknown = [one for one in found if one.values == "auto"]
     if unknown and values == "auto":
         values = _recognised(unknown, bool(whites))
-    results = []
+    found = [replace(one, values=values) if one.values == "auto" else one for one in found]
+    found = [day for one in found for day in (_by_date(one) if one.values == "counts" else [one])]
+    raw, results = [one for one in found if one.values == "counts"], []
+    references = {
+        "white": _References(raw, whites, "white"),
+        "dark": _References(raw, darks, "dark"),
+    }
     for one in found:
-        kind, spectra = values if one.values == "auto" else one.values, one.spectra
+        kind, spectra = one.values, one.spectra
         if kind == "counts":
             kept = ~(named(one.facts, "white") | named(one.facts, "dark"))
             one = replace(one, facts=one.facts[kept])
@@ -57,21 +61,36 @@ def as_reflectance(
 
 
 class _References:
-    """The mean of those given; or else of those so named, in the nearest folder that has any."""
+    """The mean of those given; or else of those so named, of that date and the nearest folder."""
 
     def __init__(self, found: list[Readings], given: list[Readings], kind: str) -> None:
-        self.by_place: dict[tuple[bytes, PurePosixPath], list[Matrix]] = {}
+        self.by_place: dict[tuple[bytes, str, PurePosixPath], list[Matrix]] = {}
+        used = []
         for one in given or found:
-            rows = one.spectra if given else one.spectra[named(one.facts, kind)]
-            place = PurePosixPath() if given else _folder(one)
-            self.by_place.setdefault((_grid(one), place), []).extend(rows)
+            chosen = named(one.facts, kind) | bool(given)
+            place = ("", PurePosixPath()) if given else (_date(one), _folder(one))
+            self.by_place.setdefault((_grid(one), *place), []).extend(one.spectra[chosen])
+            used += list(one.facts["id"][chosen])
+        if used:
+            log.info(f"The {kind} references are {listed(dict.fromkeys(used))}.")
 
     def of(self, one: Readings) -> Matrix | None:
-        places = (_folder(one), *_folder(one).parents)
-        rows = next(
-            filter(None, (self.by_place.get((_grid(one), place)) for place in places)), None
-        )
+        places = product([_grid(one)], (_date(one), ""), (_folder(one), *_folder(one).parents))
+        rows = next(filter(None, map(self.by_place.get, places)), None)
         return np.mean(rows, axis=0) if rows else None
+
+
+def _by_date(one: Readings) -> list[Readings]:
+    """The lamp differs from day to day, so each date of a table goes with its own references."""
+    if (column := find_column(one.facts, "date")) is None or len(one.facts) == 1:
+        return [one]
+    days = one.facts.groupby(column, dropna=False, sort=False).indices.values()
+    return [replace(one, spectra=one.spectra[rows], facts=one.facts.iloc[rows]) for rows in days]
+
+
+def _date(one: Readings) -> str:
+    column = find_column(one.facts, "date")
+    return "".join(map(str, one.facts[column].dropna()[:1])) if column else ""
 
 
 def _grid(one: Readings) -> bytes:

@@ -97,3 +97,10 @@ def with_columns(table: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     if renamed:
         log.warning(f"These input columns are kept under new names: {listed(renamed.values())}.")
     return pd.concat([table.rename(columns=renamed), new.set_axis(table.index)], axis=1)
+
+
+def warn_of_unmatched(ours: pd.Series, theirs: pd.Series, we: str, they: str) -> None:
+    """Name the keys that only one side of a join has."""
+    for keys, others, where in ((ours, theirs, they), (theirs, ours, we)):
+        if len(missing := keys[~keys.isin(others)].dropna().unique()):
+            log.warning(f"Missing from {where}: {listed(missing, 20)}.")

@@ -132,12 +132,10 @@ def _ungrouped(lines: str) -> str:
     for mark, point in ((",", r"\."), (".", ","), (" ", "|[.,]"), ("'", r"|\.")):
         grouped = rf"^[+-]?[1-9]\d{{0,2}}(?:{re.escape(mark)}\d{{3}})+"
         if mark in lines and re.search(rf"{grouped}(?:{point})\d*$", lines, re.MULTILINE):
-            return re.sub(
-                rf"{grouped}(?!\d)",
-                lambda n, m=mark: n[0].replace(m, ""),
-                lines,
-                flags=re.MULTILINE,
-            )  # type: ignore[misc]
+            found = re.split(rf"({grouped})(?!\d)", lines, flags=re.MULTILINE)
+            return "".join(
+                part.replace(mark, "") if n % 2 else part for n, part in enumerate(found)
+            )
     return lines
 
 

@@ -4,7 +4,6 @@ import sqlite3
 import warnings
 from contextlib import closing
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
 
 import geopandas as gpd
 import pandas as pd
@@ -45,11 +44,9 @@ def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> No
         options = {
             "FID": unused_name("fid", rows.columns),
             "GEOMETRY_NAME": unused_name("geom", rows.columns),
-            "DESCRIPTION": provenance.history(),
         }
-    else:  # QGIS's own file of metadata
-        SubElement(root := Element("qgis"), "abstract").text = provenance.history()
-        file.with_suffix(".qmd").write_bytes(tostring(root))
+    if suffix != ".shp":
+        options["DESCRIPTION"] = provenance.history()
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")

@@ -43,7 +43,10 @@ def compare(
     column = require_column(table, by_field, "BY_FIELD") if by_field else find_column(table, "date")
     names = pd.Series("all", table.index)
     if column:
-        names = tidy_names(as_dates(table[column], f"INPUT, column {column}"))
+        is_date = column == find_column(table, "date")
+        names = tidy_names(
+            as_dates(table[column], "INPUT, column date") if is_date else table[column]
+        )
     groups = sorted(table.groupby(names), key=lambda group: (len(group[0]), group[0]))
     jobs = [
         (*group, *span)
