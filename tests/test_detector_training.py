@@ -9,9 +9,11 @@ import safetensors.torch
 import shapely
 import timm
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from rasterio.features import geometry_mask
 from support import ROLES, raster, read, refused, saved
-from torchvision.ops import sigmoid_focal_loss
+from torchvision.ops import roi_align, sigmoid_focal_loss
 
 import phytoscope
 from phytoscope.analysis import progress
@@ -24,6 +26,7 @@ from phytoscope.models.detector.detector import Detector
 from phytoscope.models.detector.learner import SCHEDULES, Learner
 from phytoscope.models.detector.losses import HealthLoss, supervised_contrastive_loss
 from phytoscope.models.detector.network import PlantRCNN
+from phytoscope.models.detector.regions import aligned_regions
 from phytoscope.models.detector.scenes import read_scenes
 
 
@@ -251,4 +254,23 @@ def test_contrastive_loss_of_a_worked_example():
     features, labels = torch.tensor([[1.0, 0], [2, 0], [0, 1]]), torch.tensor([0, 0, 1])
     assert supervised_contrastive_loss(features, labels, 1).item() == pytest.approx(
         np.log(1 + 1 / np.e)
+    )
+
+
+@given(st.integers(0, 1000), st.sampled_from([5, 10]))
+def test_regions_and_their_gradients_equal_torchvisions(seed, size):
+    rng = torch.Generator().manual_seed(seed)
+    features = torch.randn(3, 4, 6, 9, generator=rng, requires_grad=True)
+    starts = [torch.rand(count, 2, generator=rng) * 100 - 25 for count in (7, 0, 3)]
+    boxes = [
+        torch.hstack([start, start + 40 * torch.rand(start.shape, generator=rng)])
+        for start in starts
+    ]
+    both = (
+        aligned_regions(features, boxes, size, 1 / 8),
+        roi_align(features, boxes, size, 1 / 8, 1, True),
+    )
+    torch.testing.assert_close(*both, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(r.square().sum(), features) for r in both), atol=1e-3, rtol=0
     )

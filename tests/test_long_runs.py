@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,7 @@ def cluster():
         "memory_limit": 0,
     }
     with (
+        patch.dict(os.environ),  # Dask leaves its own variables there
         LocalCluster(n_workers=2, silence_logs=logging.CRITICAL, **options) as cluster,
         Client(cluster) as client,
     ):

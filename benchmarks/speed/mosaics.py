@@ -1,6 +1,8 @@
 """Detection, statistics and indices beside their peers, in every layout; and a whole farm."""
 
+import os
 import subprocess
+from unittest.mock import patch
 
 import geopandas as gpd
 import shapely
@@ -92,7 +94,11 @@ def farm(folder):
         given |= {"output_plants": folder / "plants.gpkg", "output_plots": folder / "disease.gpkg"}
         _mapped(f"{hectares} ha", given)
         if hectares == 1:
-            with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+            # Dask sets one thread and a slow malloc in our variables, for all that follows.
+            with (
+                patch.dict(os.environ),
+                LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+            ):
                 _mapped("1 ha, on a Dask cluster", given | {"scheduler": cluster.scheduler_address})
 
 

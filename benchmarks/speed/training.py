@@ -22,7 +22,7 @@ def _f1(found, test):
 def _ours(folder, field, test):
     """The whole call is timed: reading, training and choosing the threshold."""
     given = {"input": field / "orthomosaic.tif", "annotations": field / "annotations.gpkg"}
-    for steps in (10, 15, 20, 30, 45, 70, 100, 150):
+    for steps in (20, 25, 30, 35, 40, 45, 50, 60, 70, 100, 150):
         started = time.perf_counter()
         phytoscope.train_detector(steps=steps, output=folder / "timed.zip", **given)
         seconds = time.perf_counter() - started
@@ -102,7 +102,7 @@ def training(folder):
         sum(losses.values()).backward()
         optimiser.step()
         seconds += time.perf_counter() - started
-        if step % 8 == 0:
+        if step % 5 == 0:
             print(
                 f"Stock: F1 {(f1 := _stock_f1(model, *unseen)):.3f} after {seconds:.0f} s",
                 flush=True,

@@ -12,11 +12,12 @@ from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.models.detection.rpn import AnchorGenerator, RPNHead
-from torchvision.ops import MultiScaleRoIAlign, nms, roi_align
+from torchvision.ops import MultiScaleRoIAlign, nms
 
 from ...analysis.errors import present
 from ...analysis.plants.geometry import box_centres
 from .backbones import STRIDE, build_trunk
+from .regions import aligned_regions
 
 MASK_SIZE, AREA_CELL = 20, 4
 _POOL, _HIDDEN = 5, 256
@@ -116,8 +117,7 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         return boxes[kept], scores[likely][kept]
 
     def pooled(self, features: Tensor, boxes: list[Tensor], size: int = _POOL) -> Tensor:
-        regions: Tensor = roi_align(features, boxes, size, 1 / STRIDE, 1, aligned=True)
-        return regions
+        return aligned_regions(features, boxes, size, 1 / STRIDE)
 
     def second_stage(self, regions: Tensor) -> tuple[Tensor, Tensor]:
         logits, offsets = self.roi_heads.box_predictor(self.roi_heads.box_head(regions))
@@ -155,7 +155,6 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         least = min(threshold, _LEAST_VOTE) if self.voting else threshold
         # A score is the geometric mean of both stages', so a lower first one cannot reach it.
         boxes, first = self.proposals(logits[0], offsets[0], self.anchors(features), least**2)
-        features = features.contiguous()
         logits, offsets = self.second_stage(self.pooled(features, [boxes]))
         scores = (first * logits.softmax(dim=1)[:, 1]).sqrt()
         boxes, likely = (
