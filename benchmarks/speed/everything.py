@@ -7,7 +7,7 @@ from speed.timing import row, whole_command
 import phytoscope
 from phytoscope.processing_algorithms.api import __all__ as public
 
-SIZES = {"small": (0.055, 160, 16), "large": (0.5, 384, 60)}  # hectares, a cube's side, vines
+SIZES = {"small": (0.11, 160, 16), "large": (0.5, 384, 60)}  # hectares, a cube's side, vines
 
 
 def jobs(here, models, hectares, side, vines):
