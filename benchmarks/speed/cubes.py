@@ -9,14 +9,14 @@ import phytoscope
 
 
 def cubes(folder):
-    phytoscope.simulate_palms(seed=8, size=512, output=folder / "small")
-    small, out = folder / "small/cube.tif", folder / "out.tif"
+    phytoscope.simulate_palms(seed=8, size=512, output=folder / "palms-512")
+    small, out = folder / "palms-512/cube.tif", folder / "out.tif"
     peer = timed_peer(cube_peers.spectral_python, small, out)
     row("denoise_cube", "512² x 392", {"input": small, "components": 80, "output": out}, peer)
 
-    phytoscope.simulate_palms(seed=9, size=1024, across=3, output=folder / "large")
+    phytoscope.simulate_palms(seed=9, size=1024, across=3, output=folder / "palms-1024")
     cube, aligned, denoised = (
-        folder / "large/cube.tif",
+        folder / "palms-1024/cube.tif",
         folder / "aligned.tif",
         folder / "denoised.tif",
     )
@@ -26,7 +26,7 @@ def cubes(folder):
 
     model, classes = folder / "mlp.zip", folder / "classes.tif"
     phytoscope.extract_spectra(
-        input=denoised, plants=folder / "large/training.gpkg", output=folder / "pixels.csv"
+        input=denoised, plants=folder / "palms-1024/training.gpkg", output=folder / "pixels.csv"
     )
     phytoscope.train_classifier(
         input=folder / "pixels.csv",
