@@ -17,7 +17,7 @@ Matrix = NDArray[Any]
 # A component of pure noise has an eigenvalue of 1; above this, a third of it is signal.
 _LEAST_EIGENVALUE = 1.5
 _SMALL_CUBE = 2**23
-_CHAIN = 8
+_CHAIN = 16
 _COSINES = np.cos(np.pi / _CHAIN * np.outer(np.arange(_CHAIN), np.arange(_CHAIN) + 0.5))
 _COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True)
 
@@ -134,7 +134,8 @@ class _Projecting:
     def __call__(self, window: Window) -> Pixels:
         values = self.cube.read(window).reshape(len(self.mean), -1)
         # A last component of ones lets the product add the mean back, which saves a pass.
-        components = np.ones((len(self.forward) + 1, values.shape[1]), np.float32)
+        components = np.empty((len(self.forward) + 1, values.shape[1]), np.float32)
+        components[-1] = 1
         result = np.matmul(self.forward, values, out=components[:-1])
         result -= self.forward @ self.mean
         if self.inverse is not None:

@@ -37,11 +37,12 @@ def statistics(folder):
         plants, count = make_boxes(case, **boxes)
         peer = timed_peer(peers.qgis_statistics, case.mosaic[0], plants, output)
         given = {"input": case.mosaic, "plants": plants, "output": output}
+        plain = not case.mosaic[1:] and "uint16" not in case.name  # all that the peer can read
         row(
             "plant_statistics",
             f"{case.name}; {count:,} {about}",
             given,
-            None if case.mosaic[1:] else peer,
+            peer if plain else None,
         )
 
     for side, layout in CASES[:-1]:

@@ -79,7 +79,7 @@ def timed_peer(function, *paths, share=1):
         whole, _, said = whole_command([sys.executable, module, function.__name__, *paths])
         # A slow peer times itself, after its imports, so that it need not run twice.
         inside = float(said.split("seconds: ")[1].split()[0])
-        if inside < 10:
+        if inside < 15:
             inside = best_of(
                 3 if inside < 3 else 1,
                 lambda: function(*paths),
