@@ -68,6 +68,13 @@ def test_grouped_thousands_and_a_total(cells, tmp_path):
     assert read_rows(tmp_path / "a.csv")["b"].tolist() == [1310.25, 12.5, 2000]
 
 
+def test_a_semicolon_in_every_row_of_a_wide_table_is_no_separator(tmp_path):
+    table = pd.DataFrame(0.123456789, range(30), [f"v{n}" for n in range(900)])
+    table.insert(0, "note", "a; b")
+    table.to_csv(tmp_path / "a.csv", index=False)
+    pd.testing.assert_frame_equal(read_rows(tmp_path / "a.csv"), table)
+
+
 def test_day_and_month_are_never_guessed():
     for words in (["01/02/2026"], ["14/07/2026", "07/15/2026"], ["2026-02-30"]):
         with refused("year first"):

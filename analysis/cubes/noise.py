@@ -17,7 +17,7 @@ Matrix = NDArray[Any]
 # A component of pure noise has an eigenvalue of 1; above this, a third of it is signal.
 _LEAST_EIGENVALUE = 1.5
 _SMALL_CUBE = 2**23
-_CHAIN = 16
+_CHAIN = 8
 _COSINES = np.cos(np.pi / _CHAIN * np.outer(np.arange(_CHAIN), np.arange(_CHAIN) + 0.5))
 _COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True)
 

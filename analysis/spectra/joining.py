@@ -132,7 +132,7 @@ def side_by_side(blocks: list[Readings]) -> tuple[pd.DataFrame, pd.DataFrame]:
         )
     stacked = pd.concat([b.facts.set_axis(index) for b, index in zip(blocks, ids, strict=True)])
     by_id = stacked.groupby(level=0, sort=False)
-    facts = by_id.first().assign(**{INSTRUMENTS: "; ".join(titles)})
+    facts = by_id.first().assign(**{INSTRUMENTS: " + ".join(titles)})
     if "scans" in facts:
         facts["scans"] = by_id["scans"].sum()
     if len(partial := facts["id"][by_id.size() < len(blocks)]):

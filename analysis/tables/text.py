@@ -9,7 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import compress, zip_longest
+from itertools import compress, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ _NUMBERS = re.compile(
     r"(?>(?!0\d+\n|[+-]?\d{16,}\n)[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[Ii]nf)\n)*", re.ASCII
 )
 MOST_BYTES = 2**31
+csv.field_size_limit(MOST_BYTES - 1)  # under a wrong separator, a whole spectrum is one cell
 
 
 def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
@@ -100,7 +101,7 @@ def _text_rows(path: Path) -> list[list[str]]:
     try:
         if "\0" in text:
             raise csv.Error("it is not text")
-        start = text[:200_000]
+        start = "".join(islice(io.StringIO(text, newline=""), 200))  # whole lines, however wide
         separator = max("\t;,|", key=lambda candidate: _agreement(start, candidate))
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         cells = [list(map(str.strip, row)) for row in rows]

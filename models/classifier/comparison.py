@@ -29,7 +29,7 @@ def instrument_ranges(table: pd.DataFrame, asked: str) -> dict[str, str]:
     if asked:
         spans = [f"{low:g}-{high:g}" for low, high in ranges_in(asked, "INSTRUMENTS")]
     elif column := find_column(table, INSTRUMENTS):
-        spans = str(table[column].iloc[0]).split("; ")
+        spans = str(table[column].iloc[0]).split(" + ")
     else:
         spans = [f"{places[p][0]:g}-{places[p][-1]:g}" for p in stretches(places)] if places else []
     ranges = {f"{span} nm": span.rpartition(" ")[2] for span in spans}
