@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import queue
-import subprocess  # nosec B404: fixed argument lists, no shell
+import subprocess  # fixed argument lists, no shell  # nosec B404
 import threading
 from collections.abc import Iterator, Sequence
 from typing import IO, Any

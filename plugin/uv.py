@@ -6,7 +6,7 @@ import hashlib
 import io
 import json
 import platform
-import subprocess  # nosec B404: only for its constant
+import subprocess  # only for its constant  # nosec B404
 import sys
 import zipfile
 from collections.abc import Iterator

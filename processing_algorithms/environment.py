@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import re
-import subprocess  # nosec B404: this interpreter, with fixed arguments
+import subprocess  # this interpreter, with fixed arguments  # nosec B404
 import sys
 
 from ..analysis import progress

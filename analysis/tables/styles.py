@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import cycle, pairwise
-from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
+from xml.etree.ElementTree import Element, SubElement, tostring  # writes only  # nosec B405
 
 import pandas as pd
 

@@ -1,7 +1,7 @@
 """Which plants to visit next."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement  # nosec B405: writes only
+from xml.etree.ElementTree import Element, SubElement  # writes only  # nosec B405
 
 import geopandas as gpd
 import numpy as np
