@@ -7,7 +7,7 @@ demo: ## Train on a simulated trial and map it, into demo/
 	$(RUN) python tools/demo.py demo
 
 test:
-	$(RUN) pytest $(TESTS)
+	$(RUN) --pinned pytest $(TESTS)
 
 lint:
 	$(RUN) ruff check .
@@ -30,11 +30,12 @@ generated: ## Write the declarations, the workflows and the reference page again
 	$(RUN) python tools/make_workflows.py
 	$(RUN) python tools/make_reference.py
 
-compatibility: ## Install on bare QGIS 3.34 and 3.40, and with pip, and run the main job on each
+compatibility: ## Install on bare QGIS 3.34 and 3.40, with pip and under wine, and run the main job on each
 	python3 tools/compatibility.py $(CHECKS)
 
 screenshots: ## Follow the tutorial in the QGIS desktop, into docs/pictures/
 	$(RUN) python tools/desktop.py
 
-pins: ## Bring the installer's versions up to date; then run make compatibility
-	$(RUN) uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o resources/pins/constraints.txt
+PINS ?= --upgrade
+pins: ## Bring the installer's versions up to date, if every supported system has wheels for them
+	$(RUN) python tools/make_pins.py $(PINS)

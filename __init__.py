@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .processing_algorithms.api import *  # noqa: F403
+    from .processing_algorithms.api import *  # noqa: F401, F403, RUF100
 else:
     # QGIS imports this file too, in a Python that may be too old for the algorithms.
     def _api() -> Any:

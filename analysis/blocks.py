@@ -3,11 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -17,11 +17,19 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
+class Pending(Protocol):
+    """A task that has been submitted."""
+
+    def result(self) -> Any: ...
+
+    def cancel(self) -> object: ...
+
+
 @dataclass(frozen=True)
 class Workers:
     """Somewhere to run one function: `submit` takes a task, and `count` run at once."""
 
-    submit: Callable[[Any], "Future[Any]"]
+    submit: Callable[[Any], Pending]
     count: int
 
 
@@ -45,7 +53,7 @@ def threads(function: Callable[[Any], Any], most_at_once: int) -> Iterator[Worke
 def in_order(workers: Workers, tasks: Sequence[Any]) -> Generator[Any, None, None]:
     """Each task's result, with only a few more in flight than there are workers."""
     waiting = iter(tasks)
-    in_flight: deque[Future[Any]] = deque()
+    in_flight: deque[Pending] = deque()
     with ExitStack() as stack:
         stack.callback(lambda: [future.cancel() for future in in_flight])
         for _ in tasks:

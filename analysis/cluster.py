@@ -3,7 +3,9 @@
 import operator
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +17,7 @@ from .errors import PhytoscopeError
 from .progress import log
 
 _WAIT_SECONDS = 20
+_RESUME = "Start the cluster again and repeat the run; it goes on from the blocks that it kept."
 
 
 @contextmanager
@@ -32,15 +35,48 @@ def dask_workers(function: Callable[[Any], Any], address: str) -> Iterator[Worke
         # As a task's result, the function and its model reach each worker once. Unlike scattered
         # data, they can also be made again if every worker that has them dies.
         shared = client.submit(operator.getitem, [function], 0, pure=False)
+
+        def submit(task: Any) -> _Watched:
+            return _Watched(client.submit(operator.call, shared, task, pure=False), client)
+
+        yield Workers(submit, 2 * count)
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """A block on the cluster. Dask itself would wait for ever for a worker to come."""
+
+    future: Any
+    client: Any
+
+    def result(self) -> Any:
         try:
-            yield Workers(
-                lambda task: client.submit(operator.call, shared, task, pure=False), 2 * count
-            )
+            while not self._is_done():
+                self.client.wait_for_workers(1, _WAIT_SECONDS)
+        except TimeoutError as error:
+            raise PhytoscopeError(f"The cluster has lost all of its workers. {_RESUME}") from error
+        except (CancelledError, OSError) as error:
+            raise PhytoscopeError(f"The Dask scheduler no longer answers. {_RESUME}") from error
+        try:
+            return self.future.result()
         except KilledWorker as error:
             raise PhytoscopeError(
                 "One block killed several of the cluster's workers. Give each thread 1 GB of "
                 "memory."
             ) from error
+
+    def _is_done(self) -> bool:
+        try:
+            self.future.exception(_WAIT_SECONDS / 10)
+        except TimeoutError:
+            return False
+        if self.future.cancelled():
+            raise CancelledError
+        return True
+
+    def cancel(self) -> None:
+        with suppress(OSError):
+            self.future.cancel()
 
 
 def _threads(client: Any) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 Value = TypeVar("Value")
+SET_UP = "Choose Plugins > Phytoscope > Set up, or run phytoscope:installenvironment."
 
 
 class PhytoscopeError(Exception):

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 _MOST_LINES = 30
 _lines: ContextVar[list[str]] = ContextVar("lines")
 

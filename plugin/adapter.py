@@ -1,22 +1,24 @@
 """The one Processing algorithm class: any declaration, run in a worker."""
 
+import difflib
 import html
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputNumber,
     QgsProcessingOutputString,
 )
 
+from ..analysis.errors import listed
 from .declared import Algorithm
 from .definitions import definition
-from .launcher import run_in_worker
-from .settings import worker_python
+from .launcher import Launcher, run_in_worker
+from .sources import model_sources
 from .values import Values
 
 
@@ -77,11 +79,21 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
         self, given: dict[str, Any], context: QgsProcessingContext, _feedback: Any
     ) -> bool:
         """Read the inputs here, on the thread that owns their layers."""
+        self._require_known(given)
         values = Values(self, given, context)
         inputs = (p for p in self.declared.parameters if not p.is_a("Output"))
         self.arguments = {parameter.name.lower(): values[parameter] for parameter in inputs}
-        self.python = worker_python()
+        self.sources = [*values.sources, *model_sources(context)]
+        self.launcher = Launcher()
         return True
+
+    def _require_known(self, given: dict[str, Any]) -> None:
+        """QGIS ignores a misspelt parameter, and so would run with the default in its place."""
+        names = [parameter.name for parameter in self.declared.parameters]
+        for name in sorted(set(given) - set(names)):
+            meant = difflib.get_close_matches(name.upper(), names, 1)
+            remedy = f"Did you mean {meant[0]}?" if meant else f"It has {listed(names, 40)}."
+            raise QgsProcessingException(f"{self.declared.title} has no parameter {name}. {remedy}")
 
     def processAlgorithm(
         self, given: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -91,8 +103,9 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
         for parameter in self.declared.parameters:
             if parameter.is_a("Output") and (path := values[parameter]):
                 self.arguments[parameter.name.lower()], outputs[path] = path, parameter
-        paths = list(map(Path, outputs))
-        results = run_in_worker(self.declared.id, self.arguments, paths, self.python, feedback)
+        results = run_in_worker(
+            self.declared.id, self.arguments, self.launcher, feedback, outputs, self.sources
+        )
         for path, parameter in outputs.items():
             if parameter.is_a("LayerOutput", "RasterOutput") and context.willLoadLayerOnCompletion(
                 path

@@ -18,7 +18,7 @@ def definition(parameter: Parameter) -> Any:
     made = _output(parameter) if parameter.is_a("Output") else _input(parameter)
     made.setHelp(parameter.help)
     flags = made.flags()
-    if not parameter.required and parameter.default is None:
+    if not parameter.required and (parameter.default is None or parameter.is_a("Field")):
         flags |= _FLAG.FlagOptional
     if parameter.advanced:
         flags |= _FLAG.FlagAdvanced

@@ -5,50 +5,72 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from ..analysis.errors import present
-from ..analysis.tables.sources import hidden_folder
+from ..analysis.errors import SET_UP, present
+from ..analysis.tables.sources import hidden_folder, passing_folder
+from ..processing_algorithms.publishing import discard
 from .declared import ROOT
 from .processes import foreign_environment, lines_of, running
-from .settings import own_python
+from .proxy import proxy_variables
+from .settings import own_python, worker_python
 
 WORKER = ROOT / "processing_algorithms" / "worker.py"
+_GRACE = 2  # seconds in which a cancelled worker can finish moving its outputs
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """How workers are started. It is made on the main thread, which owns QGIS's settings."""
+
+    python: str = field(default_factory=worker_python)  # "" means QGIS's own
+    proxy: dict[str, str] = field(default_factory=proxy_variables)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        inherited = foreign_environment() if self.python else dict(os.environ)
+        own = {
+            "PYTHONSAFEPATH": "1",  # or the worker's own folder would come first on its path
+            "HF_HUB_DISABLE_XET": "1",  # that second client has certificates of its own
+        }
+        return inherited | own | self.proxy
 
 
 def run_in_worker(
     algorithm: str,
     arguments: dict[str, Any],
-    outputs: list[Path],
-    python: str,
+    launcher: Launcher,
     feedback: QgsProcessingFeedback,
+    outputs: Iterable[str] = (),
+    sources: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """The algorithm's results. An empty `python` means QGIS's own."""
+    """The algorithm's results. None of the `outputs` may replace one of the `sources`."""
     token = uuid.uuid4().hex[:12]
-    scratch = [str(hidden_folder(output, token)) for output in outputs]
-    job = {"algorithm": algorithm, "arguments": arguments, "token": token, "scratch": scratch}
-    # Without this, the worker's own folder comes first on its path.
-    environment = (foreign_environment() if python else dict(os.environ)) | {"PYTHONSAFEPATH": "1"}
+    scratch = [passing_folder(token), *(hidden_folder(Path(path), token) for path in outputs)]
+    job = {
+        "algorithm": algorithm,
+        "arguments": arguments,
+        "sources": list(sources),
+        "token": token,
+        "scratch": list(map(str, scratch)),
+    }
+    command = [launcher.python or own_python(), WORKER]
     with contextlib.ExitStack() as stack:
-        for folder in scratch:
-            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.callback(discard, scratch)
         chatter = stack.enter_context(tempfile.TemporaryFile())
         try:
-            worker = stack.enter_context(
-                running([python or own_python(), WORKER], environment, chatter)
-            )
+            worker = stack.enter_context(running(command, launcher.environment, chatter, _GRACE))
         except OSError as error:
             raise QgsProcessingException(
-                f"Python could not be started ({error}). Choose Plugins > Phytoscope > Set up, or "
-                "run phytoscope:installenvironment."
+                f"Python could not be started ({error}). {SET_UP}"
             ) from None
         with contextlib.suppress(OSError):  # a worker that has died is reported below
             present(worker.stdin).write(json.dumps(job).encode() + b"\n")

@@ -6,8 +6,10 @@ import contextlib
 import os
 import queue
 import subprocess  # fixed argument lists, no shell  # nosec B404
+import sys
 import threading
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
@@ -15,18 +17,34 @@ from qgis.PyQt.QtCore import QCoreApplication, QEventLoop
 
 from ..analysis.errors import present
 
+CANCELLED = "Cancelled."
 # These describe QGIS's own Python, GDAL and PROJ, and would break another installation's.
 _NOT_INHERITED = ("PYTHON", "PROJ_DATA", "PROJ_LIB", "GDAL_DATA", "GDAL_DRIVER_PATH", "QT_")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 
 
 def foreign_environment() -> dict[str, str]:
-    return {name: v for name, v in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    """QGIS's variables, less those that its own start-up set for itself."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith(_NOT_INHERITED) or (name in _CERTIFICATES and _is_bundled(value)))
+    }
+
+
+def _is_bundled(certificates: str) -> bool:
+    """QGIS's own would overrule the system's, which alone know an institution's proxy."""
+    path = Path(certificates).resolve()
+    application = (folder for folder in Path(sys.prefix).parents if folder.suffix == ".app")
+    root = os.environ.get("OSGEO4W_ROOT") or next(application, None)
+    return bool(root and path.is_relative_to(Path(root).resolve()))
 
 
 @contextlib.contextmanager
 def running(
-    command: Sequence[Any], environment: dict[str, str], errors: IO[bytes] | int
+    command: Sequence[Any], environment: dict[str, str], errors: IO[bytes] | int, grace: float = 0
 ) -> Iterator[subprocess.Popen[bytes]]:
+    """On leaving, the process has `grace` seconds to end by itself once its input is closed."""
     process = subprocess.Popen(  # nosec B603
         list(map(str, command)),
         stdin=subprocess.PIPE,
@@ -42,6 +60,8 @@ def running(
         # On Windows a venv's python only starts the real one, which ends when its input closes.
         with contextlib.suppress(OSError):
             present(process.stdin).close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(grace)
         process.kill()
         process.wait()
 
@@ -64,4 +84,4 @@ def lines_of(process: subprocess.Popen[bytes], feedback: QgsProcessingFeedback) 
             if (line := lines.get(timeout=0.1)) is None:
                 return
             yield line.decode(errors="replace").rstrip()
-    raise QgsProcessingException("Cancelled.")
+    raise QgsProcessingException(CANCELLED)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from qgis import core
 from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from . import installer, settings
 from .adapter import Adapter
 from .declared import RESOURCES, algorithms
-from .workflow import Workflow
 
 
 class Provider(QgsProcessingProvider):  # type: ignore[misc]
@@ -29,6 +29,11 @@ class Provider(QgsProcessingProvider):  # type: ignore[misc]
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return self._formats("RasterOutput")
 
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[Any]:
+        """QGIS 4 asks this instead. Its first releases take tuples, and later ones a class."""
+        pair = getattr(core, "QgsProcessingFormatExtensionPair", lambda *both: both)
+        return [pair("GTiff", extension) for extension in self._formats("RasterOutput")]
+
     def _formats(self, kind: str) -> list[str]:
         like = next(p for one in algorithms() for p in one.parameters if p.is_a(kind))
         return [suffix[1:] for suffix in like.suffixes]
@@ -37,13 +42,6 @@ class Provider(QgsProcessingProvider):  # type: ignore[misc]
         self.addAlgorithm(installer.Installer(installer.DECLARED))
         for declared in algorithms():
             self.addAlgorithm(Adapter(declared))
-        if QgsApplication.processingRegistry().providerById(self.id()):
-            self.load_workflows()
-
-    def load_workflows(self) -> None:
-        """A model finds its steps through the registry, so this waits until we are in it."""
-        for file in sorted((RESOURCES / "workflows").glob("*.model3")):
-            self.addAlgorithm(Workflow(file))
 
 
 class Plugin:
@@ -58,7 +56,6 @@ class Plugin:
         if self.provider is None:
             self.provider = Provider()
             QgsApplication.processingRegistry().addProvider(self.provider)
-            self.provider.load_workflows()
 
     def initGui(self) -> None:
         from .desktop.menu import Menu

@@ -1,5 +1,6 @@
 """Which Python runs the algorithms: one that the user names, the installed one, or QGIS's own."""
 
+import hashlib
 import os
 import sys
 from pathlib import Path
@@ -23,20 +24,35 @@ def own_python() -> Path:
     return next((place for place in places if place.is_file()), Path("python3"))
 
 
+def in_profile() -> Path:
+    return Path(QgsApplication.qgisSettingsDirPath(), "phytoscope")
+
+
 def home() -> Path:
     """Holds uv, the environments, and a file that names the one in use. Plugin updates spare it."""
-    return Path(QgsApplication.qgisSettingsDirPath(), "phytoscope")
+    roaming, local = os.environ.get("APPDATA"), os.environ.get("LOCALAPPDATA")
+    if not (roaming and local and in_profile().is_relative_to(roaming)):
+        return in_profile()
+    # Managed Windows computers copy the roaming folder to a server at each sign-in. The name is
+    # short because paths there end at 260 characters.
+    profile = hashlib.sha256(in_profile().as_posix().encode()).hexdigest()[:8]
+    return Path(local, "phytoscope", profile)
 
 
 def python_in(environment: Path) -> Path:
     return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
+def installed_python() -> str:
+    """That of the last good installation, if any. Release 0.2.0 always put it in the profile."""
+    pointers = (folder / "current" for folder in (home(), in_profile()))
+    pythons = (python_in(file.with_name(file.read_text())) for file in pointers if file.is_file())
+    return str(next(pythons, ""))
+
+
 def worker_python() -> str:
     """An interpreter's path, or "" for QGIS's own."""
-    pointer = home() / "current"
-    installed = python_in(home() / pointer.read_text()) if pointer.is_file() else ""
-    return os.environ.get(_NAME) or str(QgsSettings().value(_KEY) or installed)
+    return os.environ.get(_NAME) or str(QgsSettings().value(_KEY) or installed_python())
 
 
 def name_python(python: str) -> None:

@@ -2,47 +2,51 @@
 
 from __future__ import annotations
 
+import csv
 import hashlib
 import io
-import json
-import platform
+import re
 import subprocess  # only for its constant  # nosec B404
 import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from qgis.core import (
     QgsBlockingNetworkRequest,
-    QgsNetworkAccessManager,
     QgsProcessingException,
     QgsProcessingFeedback,
 )
 from qgis.PyQt.QtCore import QUrl
-from qgis.PyQt.QtNetwork import (
-    QNetworkProxy,
-    QNetworkProxyFactory,
-    QNetworkProxyQuery,
-    QNetworkRequest,
-)
+from qgis.PyQt.QtNetwork import QNetworkRequest
 
 from .declared import RESOURCES
-from .processes import foreign_environment, lines_of, running
+from .processes import CANCELLED, foreign_environment, lines_of, running
+from .proxy import PACKAGES
 from .settings import home
+from .systems import System
 
-_PACKAGES = "https://files.pythonhosted.org/packages/"
 _OFFLINE = "Check the connection and the proxy under Options > Network, or install from a folder."
+_REMEDIES = {  # by what uv says
+    r"[Nn]o space|not enough space": "Free some 3 GB on the disk, or 10 with a GPU.",
+    r"no usable wheels|no wheels with a matching": "The packages are not built for this system or "
+    "this version of Python, so it is not supported. Name a PYTHON of your own instead.",
+    r"provided package locations": "Fill the FOLDER as the manual says, on a like computer.",
+    r"certificate": "The system does not trust the certificate of the server or of your proxy. Ask "
+    "your IT department to install it, or install from a folder.",
+}
 
 
-def fetch(folder: Path | None, feedback: QgsProcessingFeedback) -> Path:
+def pinned(system: System) -> dict[str, str]:
+    """The path and the checksum of uv's wheel."""
+    lines = (RESOURCES / "pins/uv.csv").read_text().splitlines()
+    return next(pin for pin in csv.DictReader(lines) if pin["system"] == system.key)
+
+
+def fetch(system: System, folder: Path | None, feedback: QgsProcessingFeedback) -> Path:
     """uv's program, out of its wheel in `folder` or on PyPI."""
-    system = f"{sys.platform} {platform.machine().lower()}"
-    if sys.platform == "darwin" and "ARM64" in platform.version():
-        system = "darwin arm64"  # QGIS 3 for macOS is an Intel program even on Apple's processors
-    if not (pin := json.loads((RESOURCES / "pins/uv.json").read_bytes()).get(system)):
-        raise QgsProcessingException(f"There is no installer for {system}. Name a PYTHON instead.")
+    pin = pinned(system)
     program: Path = (
         home() / "uv" / pin["sha256"][:12] / ("uv.exe" if sys.platform == "win32" else "uv")
     )
@@ -51,7 +55,7 @@ def fetch(folder: Path | None, feedback: QgsProcessingFeedback) -> Path:
     name = pin["path"].rpartition("/")[2]
     if folder and not (folder / name).is_file():
         raise QgsProcessingException(f"{folder} lacks {name}. Download that into it too.")
-    wheel = (folder / name).read_bytes() if folder else _download(_PACKAGES + pin["path"], feedback)
+    wheel = (folder / name).read_bytes() if folder else _download(PACKAGES + pin["path"], feedback)
     if hashlib.sha256(wheel).hexdigest() != pin["sha256"]:
         raise QgsProcessingException(
             f"{name} is not the file that its makers published. {_OFFLINE}"
@@ -68,27 +72,12 @@ def _download(url: str, feedback: QgsProcessingFeedback) -> bytes:
     request = QgsBlockingNetworkRequest()
     request.get(QNetworkRequest(QUrl(url)), True, feedback)
     if feedback.isCanceled():
-        raise QgsProcessingException("Cancelled.")
+        raise QgsProcessingException(CANCELLED)
     if request.errorMessage():
         raise QgsProcessingException(
             f"uv could not be downloaded ({request.errorMessage()}). {_OFFLINE}"
         )
     return bytes(request.reply().content())
-
-
-def proxy_variables() -> dict[str, str]:
-    """QGIS's proxy, as other programs take one."""
-    network, types = QgsNetworkAccessManager.instance(), QNetworkProxy.ProxyType
-    proxy = network.fallbackProxy()
-    if network.useSystemProxy():
-        proxy = QNetworkProxyFactory.systemProxyForQuery(QNetworkProxyQuery(QUrl(_PACKAGES)))[0]
-    if proxy.type() == types.NoProxy or not proxy.hostName():
-        return {}
-    scheme = "socks5h" if proxy.type() == types.Socks5Proxy else "http"
-    login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
-    address = f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
-    direct = (QUrl.fromUserInput(url).host() for url in network.noProxyList())
-    return {"HTTPS_PROXY": address, "HTTP_PROXY": address, "NO_PROXY": ",".join(direct)}
 
 
 def run(
@@ -109,9 +98,8 @@ def run(
             yield line
         if process.wait():
             why = " ".join(said[-12:])
-            remedy = (
-                "Free some 3 GB on the disk, or 10 with a GPU." if " space" in why else _OFFLINE
-            )
+            known = (words for sign, words in _REMEDIES.items() if re.search(sign, " ".join(said)))
+            remedy = next(known, _OFFLINE)
             raise QgsProcessingException(
                 f"The installation failed, and any earlier one stays in use. {remedy} uv said: "
                 f"{why}"

@@ -24,6 +24,7 @@ from qgis.core import (
 
 from ..analysis.tables.sources import join_source, split_source
 from .declared import Parameter
+from .sources import layer_sources
 
 
 class Values:
@@ -36,6 +37,7 @@ class Values:
         context: QgsProcessingContext,
     ) -> None:
         self.algorithm, self.given, self.context = algorithm, given, context
+        self.sources: list[str] = []  # the files behind the layers, which may be passed as copies
 
     def __getitem__(self, parameter: Parameter) -> Any:
         name, value = parameter.name, self.given.get(parameter.name)
@@ -54,10 +56,16 @@ class Values:
             return self._source(name)
         if parameter.is_a("Input"):
             return algorithm.parameterAsFile(*asked)
+        if isinstance(value, (str, list)) and (
+            parameter.is_a("Number") or parameter.type == "bool"
+        ):
+            return value  # QGIS would read a misspelt number as 0, and "no" as true
         if parameter.is_a("Number"):
             return algorithm.parameterAsDouble(*asked)
         if parameter.is_a("Extent"):
             box, crs = algorithm.parameterAsExtent(*asked), algorithm.parameterAsExtentCrs(*asked)
+            if box.isNull():
+                raise QgsProcessingException(f"{name} cannot be {value}. Give xmin,xmax,ymin,ymax.")
             sides = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()}"
             return f"{sides} [{crs.authid() or crs.toWkt()}]" if crs.isValid() else sides
         if parameter.type == "bool":
@@ -94,6 +102,7 @@ class Values:
         return [self._raster(layer) for layer in layers]
 
     def _raster(self, layer: Any) -> str:
+        self.sources += layer_sources(layer)
         provider = layer.dataProvider()
         is_file = layer.providerType() == "gdal" and Path(layer.source()).is_file()
         if is_file and layer.crs() == provider.crs():
@@ -119,12 +128,13 @@ class Values:
             return value
         layer = self.algorithm.parameterAsVectorLayer(self.given, name, self.context)
         if isinstance(value, QgsProcessingFeatureSourceDefinition):
-            if value.selectedFeaturesOnly or value.featureLimit != -1 or value.filterExpression:
-                source = self.algorithm.parameterAsSource(self.given, name, self.context)
-                return self._exported(source)
             layer = QgsProcessingUtils.mapLayerFromString(
                 value.source.valueAsString(self.context.expressionContext())[0], self.context
             )
+            if value.selectedFeaturesOnly or value.featureLimit != -1 or value.filterExpression:
+                self.sources += layer_sources(layer)
+                source = self.algorithm.parameterAsSource(self.given, name, self.context)
+                return self._exported(source)
         if layer is None:
             raise QgsProcessingException(f"{name}: {value} cannot be opened. Check the path.")
         return self._layer(layer)
@@ -138,6 +148,7 @@ class Values:
 
     def _layer(self, layer: QgsVectorLayer) -> str:
         """The layer's own file if that holds what the user sees, else a copy of what is seen."""
+        self.sources += layer_sources(layer)
         parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
         provider = layer.dataProvider()
         if layer.providerType() == "delimitedtext" and layer.fields().count() > 1900:

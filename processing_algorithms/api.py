@@ -39,7 +39,7 @@ from .trials import (
     field_report,
     trial_analysis,
 )
-from .workflows import map_disease
+from .workflows import map_disease, model_spectra, stage_trees, train_models
 
 __all__ = [
     "PhytoscopeError",
@@ -61,6 +61,7 @@ __all__ = [
     "import_annotations",
     "import_spectra",
     "map_disease",
+    "model_spectra",
     "number_plants",
     "plan_scouting",
     "plant_statistics",
@@ -73,9 +74,11 @@ __all__ = [
     "simulate_palms",
     "stack_bands",
     "stage_plants",
+    "stage_trees",
     "tile_orthomosaic",
     "train_classifier",
     "train_detector",
+    "train_models",
     "train_severity_model",
     "trial_analysis",
     "vegetation_indices",

@@ -375,7 +375,7 @@ def stage_plants(
         if shares
         else stages.measured_shares(Path(str(input)), trees, window)
     )
-    table = with_columns(trees.drop(columns=percent.columns, errors="ignore"), percent)
+    table = with_columns(trees, percent, [name for name in trees if name in percent])
     if model:
         table, column = with_verdicts(Model.load(Path(model)), table)
     else:

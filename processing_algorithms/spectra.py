@@ -26,6 +26,8 @@ READINGS = "Spectra (*.asd *.sig *.sed *.csv *.txt *.tsv *.xlsx)"
 Spectra = Annotated[
     PathLike, Layer("Table of spectra", "From Import spectra or Extract spectra.", accepts="rows")
 ]
+Average = Literal["plant", "leaf", "none"]
+Values = Literal["auto", "reflectance", "percent", "absorbance", "counts"]
 LabelField = Annotated[str, Text("Label column", "Empty values are unlabelled.")]
 
 
@@ -56,14 +58,14 @@ def import_spectra(
         ),
     ] = None,
     average: Annotated[
-        Literal["plant", "leaf", "none"],
+        Average,
         Kind("Average by", "Each date stays apart, and each leaf weighs the same."),
     ] = "plant",
     panel: Annotated[
         float, Number("The white panel's reflectance", "Such as 0.95.", 0.01, 1.2)
     ] = 1,
     values: Annotated[
-        Literal["auto", "reflectance", "percent", "absorbance", "counts"],
+        Values,
         Kind("What the numbers are", "For files that do not say.", advanced=True),
     ] = "auto",
     white: Annotated[

@@ -221,7 +221,7 @@ def disease_progress(
         outlines = (
             common.plots_at(plots, plot_field)
             if plots
-            else Plots.of(tables[0], plot_field).design()
+            else Plots.of(tables[0], plot_field).design(tables[1:], value_field)
         )
         curves = epidemic.plot_series(tables, outlines, value_field, plot_field)
     else:

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from hypothesis import settings
+from support import require_qgis
 
 import phytoscope
 from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the algorithms)
@@ -20,6 +21,15 @@ def private_checkpoints(tmp_path_factory):
 
     os.environ["HF_HOME"] = constants.HF_HOME
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def qgis_where_there_is_one():
+    with pytest.MonkeyPatch.context() as patch:
+        if os.name == "nt":
+            patch.setattr("toolbox.enable_plugin", require_qgis)
+            patch.setattr("desktop.make_zip", lambda _: require_qgis())
+        yield
 
 
 def simulated(factory, **options):
@@ -40,12 +50,9 @@ def unseen(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def models(field, tmp_path_factory):
-    """The Train models workflow's results, through qgis_process."""
-    from toolbox import run
-
+    """The Train models workflow's results."""
     folder = tmp_path_factory.mktemp("models")
-    return run(
-        "trainmodels",
+    return phytoscope.train_models(
         input=field / "orthomosaic.tif",
         annotations=field / "annotations.gpkg",
         labels=field / "survey.gpkg",

@@ -2,11 +2,15 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
+import qgis.core
 from qgis.core import (
     QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsField,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
@@ -16,6 +20,7 @@ from qgis.core import (
     QgsProject,
     QgsRenderContext,
     QgsVectorLayer,
+    QgsVectorLayerJoinInfo,
 )
 from qgis.PyQt.QtCore import QEventLoop
 
@@ -80,6 +85,59 @@ for feature in plants.getFeatures():
     plants.changeAttributeValue(feature.id(), plants.fields().indexOf("health"), "diseased")
 seen["edited"] = summarise(plants.id())[0]["INCIDENCE"]
 plants.rollBack()
+
+
+def refusal(name, given):
+    feedback = QgsProcessingFeedback()
+    (context := QgsProcessingContext()).setProject(project)
+    algorithm = application.processingRegistry().createAlgorithmById(f"phytoscope:{name}")
+    _, succeeded = algorithm.run(given, context, feedback)
+    return "" if succeeded else feedback.textLog()
+
+
+def overwriting():
+    """What comes of saving over the file of a layer that reaches the worker only as a copy."""
+    file = str(shutil.copy(field / "true_plants.gpkg", scratch.parent))
+    sheet = scratch.parent / "a.csv"
+    sheet.write_text("plot,x,y,health\n1,2,3,healthy\n")
+    before = sheet.read_bytes(), QgsVectorLayer(file).featureCount()
+    layers = {name: QgsVectorLayer(file, name) for name in ("filter", "selection", "field", "crs")}
+    layers["text"] = QgsVectorLayer(f"{sheet.as_uri()}?xField=x&yField=y", "text", "delimitedtext")
+    layers["join"] = QgsVectorLayer(str(field / "true_outlines.gpkg"), "join")
+    project.addMapLayers(list(layers.values()))
+    layers["filter"].setSubsetString("plot = 2")
+    layers["selection"].selectByExpression("plot = 1")
+    layers["field"].addExpressionField("1", QgsField("one"))
+    layers["crs"].setCrs(QgsCoordinateReferenceSystem("EPSG:32632"))
+    join = QgsVectorLayerJoinInfo()
+    join.setJoinLayer(layers["crs"])
+    join.setJoinFieldName("fid")
+    join.setTargetFieldName("fid")
+    layers["join"].addJoin(join)
+    sources = layers | {
+        "selection": QgsProcessingFeatureSourceDefinition(layers["selection"].id(), True),
+        "limit": QgsProcessingFeatureSourceDefinition(file, False, 5),
+        "subset": f"{file}|subset=plot = 2",
+    }
+    said = {
+        how: refusal(
+            "plotsummary",
+            {
+                "INPUT": source,
+                "GROUP_FIELD": "plot",
+                "OUTPUT": str(sheet) if how == "text" else file,
+            },
+        )
+        for how, source in sources.items()
+    }
+    assert before == (sheet.read_bytes(), QgsVectorLayer(file).featureCount())
+    return said
+
+
+seen["overwriting"] = overwriting()
+seen["raster formats"] = plugin.provider.supportedOutputRasterLayerFormatAndExtensions()
+qgis.core.QgsProcessingFormatExtensionPair = lambda *both: {"pair": both}  # as later QGIS 4 has
+seen["raster formats"] += plugin.provider.supportedOutputRasterLayerFormatAndExtensions()[:1]
 
 from make_workflows import write_workflows  # noqa: E402
 

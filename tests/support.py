@@ -1,5 +1,6 @@
 """Tiny inputs, built with the libraries directly so that they do not depend on our writers."""
 
+import os
 from pathlib import Path
 
 import geopandas as gpd
@@ -15,6 +16,29 @@ UTM = "EPSG:32631"
 NORTH_UP = Affine(0.1, 0, 500_000, 0, -0.1, 5_700_000)
 ROLES = ["blue", "green", "red", "rededge", "nir"]
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
+on_posix = pytest.mark.skipif(os.name == "nt", reason="it uses signals or limits of POSIX")
+
+
+def require_qgis():
+    if os.name == "nt":
+        pytest.skip("Windows' Python is tested without QGIS")
+
+
+def qgis_python():
+    """The tests' own Python has users' packages, and so not QGIS's."""
+    require_qgis()
+    return os.environ["QGIS_PYTHON"]
+
+
+def behind_proxy(folder, server):
+    """The variables for a QGIS profile in `folder`, whose proxy is this local server."""
+    (profile := folder / "profiles/default/QGIS").mkdir(parents=True)
+    (profile / "QGIS3.ini").write_text(
+        "[PythonPlugins]\nphytoscope=true\n[proxy]\nproxyEnabled=true\nproxyType=HttpProxy\n"
+        f"proxyHost=127.0.0.1\nproxyPort={server.getsockname()[1]}\n"
+        "proxyUser=a\nproxyPassword=b@c\n"
+    )
+    return os.environ | {"QGIS_CUSTOM_CONFIG_PATH": str(folder)}
 
 
 def refused(message):

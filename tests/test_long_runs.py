@@ -144,6 +144,27 @@ def test_the_model_travels_once_and_a_killed_worker_changes_nothing(jobs, cluste
     pd.testing.assert_frame_equal(content(options["output"]), content(expected), check_exact=True)
 
 
+@pytest.mark.parametrize("dying", ["workers", "scheduler"])
+def test_a_cluster_that_dies_ends_the_run_with_a_message(dying, jobs, tmp_path, monkeypatch):
+    monkeypatch.setattr(connecting, "_WAIT_SECONDS", 1)
+    options = {
+        "processes": False,
+        "protocol": "tcp",
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
+    with LocalCluster(n_workers=1, threads_per_worker=1, silence_logs=50, **options) as doomed:
+        ends = [{"workers": lambda: doomed.scale(0), "scheduler": doomed.close}[dying]]
+        job = jobs["detect_plants"][0] | {"scheduler": doomed.scheduler_address, "tile_size": 128}
+        with (
+            progress.listening(lambda done: done and ends and ends.pop()()),
+            refused(
+                {"workers": "lost all of its workers", "scheduler": "Start the cluster"}[dying]
+            ),
+        ):
+            phytoscope.detect_plants(output=tmp_path / "a.gpkg", **job)
+
+
 def test_a_scheduler_that_is_not_there_is_named(jobs, tmp_path, monkeypatch):
     monkeypatch.setattr(connecting, "_WAIT_SECONDS", 0.5)
     with LocalCluster(n_workers=0, dashboard_address=None, host="127.0.0.1") as empty:

@@ -2,13 +2,12 @@
 
 import ast
 import base64
+import csv
 import json
 import os
-import platform
 import shutil
 import socket
 import subprocess
-import sys
 import tomllib
 import typing
 import zipfile
@@ -21,7 +20,7 @@ import make_spectra
 import numpy as np
 import pytest
 from make_zip import ROOT, make_zip
-from support import read
+from support import behind_proxy, qgis_python, read
 from toolbox import command
 
 from phytoscope.analysis.imagery.bands import CAMERAS
@@ -30,15 +29,18 @@ from phytoscope.analysis.simulation.rendering import SPECTRA
 from phytoscope.models.classifier.methods import METHODS
 from phytoscope.models.detector.backbones import BACKBONES
 from phytoscope.models.detector.learner import SCHEDULES
+from phytoscope.plugin.systems import this_system
 from phytoscope.processing_algorithms import common, detection, health
 from phytoscope.processing_algorithms.declaration import ALGORITHMS
 
 
 @pytest.fixture(scope="module")
 def seen(field, tmp_path_factory):
-    scratch = tmp_path_factory.mktemp("in_qgis")
+    (scratch := tmp_path_factory.mktemp("in_qgis") / "workflows").mkdir()
     finished = subprocess.run(
-        [sys.executable, ROOT / "tests/in_qgis.py", field, scratch], capture_output=True, text=True
+        [qgis_python(), ROOT / "tests/in_qgis.py", field, scratch],
+        capture_output=True,
+        text=True,
     )
     assert finished.returncode == 0, finished.stderr
     return json.loads(finished.stdout) | {"scratch": scratch}
@@ -46,14 +48,8 @@ def seen(field, tmp_path_factory):
 
 def test_the_plugin_loads_with_only_the_standard_library(seen):
     assert seen["third party"] == []
-    assert set(seen["algorithms"]) == {
-        *ALGORITHMS,
-        "trainmodels",
-        "mapdisease",
-        "stagetrees",
-        "modelspectra",
-        "installenvironment",
-    }
+    assert set(seen["algorithms"]) == {*ALGORITHMS, "installenvironment"}
+    assert {"trainmodels", "mapdisease", "stagetrees", "modelspectra"} < set(ALGORITHMS)
 
 
 def test_selections_filters_and_unsaved_edits_are_respected(seen, field):
@@ -62,6 +58,20 @@ def test_selections_filters_and_unsaved_edits_are_respected(seen, field):
     assert seen["selected"] == len(plants.query("plot == 1 and row == 2"))
     assert seen["filtered"] == len(plants.query("plot == 2"))
     assert seen["edited"] == 1
+
+
+def test_no_output_replaces_the_file_of_a_layer_that_was_passed_as_a_copy(seen):
+    assert len(seen["overwriting"]) == 8
+    for how, said in seen["overwriting"].items():
+        assert "would overwrite an input" in said, how
+
+
+def test_qgis_4_is_told_the_raster_formats_in_either_of_its_forms(seen):
+    assert seen["raster formats"] == [
+        ["GTiff", "tif"],
+        ["GTiff", "tiff"],
+        {"pair": ["GTiff", "tif"]},
+    ]
 
 
 def test_results_load_styled(seen):
@@ -125,7 +135,15 @@ def test_the_wheel_lists_every_package_and_the_same_version():
 
 def test_the_plugins_own_code_is_python_39():
     """As in QGIS 3.34 and 3.40 for macOS. Annotations may be newer only where they are not run."""
-    shared = ["__init__.py", "analysis/errors.py", "analysis/tables/sources.py"]
+    shared = [
+        "__init__.py",
+        "analysis/errors.py",
+        "analysis/progress.py",
+        "analysis/tables/geopackage.py",
+        "analysis/tables/sources.py",
+        "processing_algorithms/publishing.py",
+        "processing_algorithms/worker.py",
+    ]
     for file in [*(ROOT / name for name in shared), *ROOT.glob("plugin/**/*.py")]:
         source = file.read_text()
         ast.parse(source, feature_version=(3, 9))
@@ -135,20 +153,17 @@ def test_the_plugins_own_code_is_python_39():
 
 def test_the_installer_goes_through_qgiss_proxy_and_a_failure_changes_nothing(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as proxy:
-        (profile := tmp_path / "profiles/default/QGIS").mkdir(parents=True)
-        (profile / "QGIS3.ini").write_text(
-            "[PythonPlugins]\nphytoscope=true\n[proxy]\nproxyEnabled=true\nproxyType=HttpProxy\n"
-            f"proxyHost=127.0.0.1\nproxyPort={proxy.getsockname()[1]}\nproxyUser=a\nproxyPassword=b@c\n"
+        variables = behind_proxy(tmp_path, proxy) | {"UV_HTTP_RETRIES": "0"}
+        pins = csv.DictReader((ROOT / "resources/pins/uv.csv").read_text().splitlines())
+        pin = next(pin for pin in pins if pin["system"] == this_system().key)
+        (home := tmp_path / "profiles/default/phytoscope/uv" / pin["sha256"][:12]).mkdir(
+            parents=True
         )
-        pin = json.loads((ROOT / "resources/pins/uv.json").read_text())[
-            f"linux {platform.machine()}"
-        ]
-        (home := profile.with_name("phytoscope") / "uv" / pin["sha256"][:12]).mkdir(parents=True)
         (home / "uv").symlink_to(shutil.which("uv"))
         (current := home.parents[1] / "current").write_text("env-earlier")
         qgis = subprocess.Popen(
             command("installenvironment", deep_learning="none"),
-            env=os.environ | {"QGIS_CUSTOM_CONFIG_PATH": str(tmp_path), "UV_HTTP_RETRIES": "0"},
+            env=variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -158,7 +158,7 @@ def test_the_banana_studys_table(method, tmp_path):
 def test_a_dozen_bands_tell_myrtle_rust(tmp_path):
     file = DATA / "myrtle-rust/data.wo.out.binned.cut.csv"
     options = {"input": file, "label_field": "type", "method": "lda", "output": tmp_path / "m.zip"}
-    result = phytoscope.select_bands(most_bands=12, validation="split", **options)
+    result = phytoscope.select_bands(most_bands=12, **options)
     assert result["COUNT"] <= 12 and result["ACCURACY"] >= 0.9
 
 

@@ -1,11 +1,12 @@
 """make compatibility: the slow checks of installing, on systems that have none of our packages.
 
-CHECKS may name `wheel`, `git`, `headless`, versions of QGIS, or folders of conda environments that
-hold one. DEEP_LEARNING is passed on to the installer.
+CHECKS may name `wheel`, `git`, `headless`, `windows`, versions of QGIS, or folders of conda
+environments that hold one. DEEP_LEARNING is passed on to the installer.
 """
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from pathlib import Path
 import environment
 from desktop import clean_environment, in_desktop
 from make_zip import ROOT, make_zip
+from windows import check_windows
 
 DEEP_LEARNING = os.environ.get("DEEP_LEARNING", "cpu")
 ACTIVATED = """export CONDA_PREFIX="$0" PATH="$0/bin:$PATH"
@@ -68,7 +70,7 @@ def headless(folder):
     )
     zipfile.ZipFile(make_zip(folder)).extractall(folder / "plugins")
     variables["QGIS_PLUGINPATH"] = str(folder / "plugins")
-    uv = json.loads((pins / "uv.json").read_text())["linux x86_64"]["path"].split("-")[1]
+    uv = re.search(r"/uv-([\d.]+)-", (pins / "uv.csv").read_text())[1]
     download = ["download", "-qqd", wheels, "-c", pins / "constraints.txt", f"uv=={uv}"]
     subprocess.run(
         [*qgis[:-1], "python", "-m", "pip", *download, f"{folder}/plugins/phytoscope[cluster]"],
@@ -112,10 +114,12 @@ def pip_installed(folder, how):
     subprocess.run([python, "-c", MAIN_JOB], cwd=folder, check=True)
 
 
-for check in sys.argv[1:] or ["3.34", "3.40", "headless", "wheel", "git"]:
+for check in sys.argv[1:] or ["3.34", "3.40", "headless", "wheel", "git", "windows"]:
     with tempfile.TemporaryDirectory() as scratch:
         if check == "headless":
             headless(Path(scratch))
+        elif check == "windows":
+            check_windows([])
         else:
             (pip_installed if check in ("wheel", "git") else desktop)(Path(scratch), check)
     print(check, "passed", flush=True)

@@ -21,10 +21,12 @@ def clean_environment(folder: Path) -> dict[str, str]:
     }
 
 
-def in_desktop(folder: Path, qgis: list[str] | None = None, **orders: object) -> dict:
-    """What desktop_user.py saw. `qgis` is the start of a command that runs in another QGIS."""
+def in_desktop(
+    folder: Path, qgis: list[str] | None = None, user: str = "desktop_user", **orders: object
+) -> dict:
+    """What the script `user` saw. `qgis` is the start of a command that runs in another QGIS."""
     orders |= {"folder": folder, "zip": make_zip(folder)}
-    script = Path(__file__).with_name("desktop_user.py")
+    script = Path(__file__).with_name(f"{user}.py")
     options = [
         "--nologo",
         "--noversioncheck",
@@ -38,13 +40,15 @@ def in_desktop(folder: Path, qgis: list[str] | None = None, **orders: object) ->
         screen = ["env", "QT_QPA_PLATFORM=offscreen"]
     finished = subprocess.run(
         [*screen, *(qgis or []), "qgis", *options],
-        env=clean_environment(folder) | {"ORDERS": json.dumps(orders, default=str)},
+        env=clean_environment(folder)
+        | {"ORDERS": json.dumps(orders, default=str), "PYTHONPATH": str(script.parent)},
         capture_output=True,
         text=True,
         timeout=orders.get("patience", 180) * 3,
     )
     record = folder / "seen.json"
-    seen = json.loads(record.read_text()) if record.exists() else {"error": finished.stderr[-3000:]}
+    crash = {"error": f"QGIS ended with {finished.returncode}: {finished.stderr[-3000:]}"}
+    seen = json.loads(record.read_text()) if record.exists() else crash
     if "error" in seen:
         raise RuntimeError(seen["error"])
     return seen

@@ -1,4 +1,7 @@
-"""Build the environment of environment.yml in the user's cache, and run a command inside it."""
+"""Build the environment of environment.yml in the user's cache, and run a command inside it.
+
+After --pinned, Python and the plugin's worker have the very packages that Set up gives users.
+"""
 
 import asyncio
 import fcntl
@@ -15,6 +18,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "phytos
 PREFIX = CACHE / f"env-{hashlib.sha256(SPECIFICATION.read_bytes()).hexdigest()[:12]}"
 # Written last, so that an interrupted build is never taken for a finished one.
 ACTIVATION = PREFIX / "activate.sh"
+PROJECT, PINS = ROOT / "pyproject.toml", ROOT / "resources/pins/constraints.txt"
 
 
 def solve_and_install(prefix: Path, packages: list[str]) -> None:
@@ -23,13 +27,23 @@ def solve_and_install(prefix: Path, packages: list[str]) -> None:
     import yaml
     from rattler.shell import ActivationVariables, Shell, activate
 
-    wanted = packages or yaml.safe_load(SPECIFICATION.read_text())["dependencies"]
+    foreign = packages[:1] == ["--platform=win-64"]
+    wanted = packages[foreign:] or yaml.safe_load(SPECIFICATION.read_text())["dependencies"]
     conda = [item for item in wanted if isinstance(item, str)]
 
     async def install() -> None:
+        system = rattler.Platform("win-64") if foreign else rattler.Platform.current()
         machine = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], conda, virtual_packages=machine)
-        await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+        if foreign:
+            machine = [
+                rattler.GenericVirtualPackage(
+                    rattler.PackageName("__win"), rattler.Version("10"), "0"
+                )
+            ]
+        records = await rattler.solve(
+            ["conda-forge"], conda, platforms=[system, "noarch"], virtual_packages=machine
+        )
+        await rattler.install(records, prefix, platform=system, show_progress=sys.stderr.isatty())
 
     shutil.rmtree(prefix, ignore_errors=True)
     asyncio.run(install())
@@ -47,15 +61,29 @@ def install_with_rattler(prefix: Path, packages: list[str]) -> None:
     subprocess.run([python, __file__, "--build", prefix, *packages], check=True)
 
 
-def ensure_built() -> None:
+def install_pins() -> Path:
+    """A virtual environment beside QGIS, as Set up makes one on Linux, with the tests' packages."""
+    pinned, uv = PREFIX / "pinned", PREFIX / "bin/uv"
+    wanted, installed = PROJECT.read_bytes() + PINS.read_bytes(), pinned / "installed"
+    if not (installed.exists() and installed.read_bytes() == wanted):
+        print(f"Installing the pinned packages into {pinned}", file=sys.stderr)
+        subprocess.run([uv, "venv", "-qc", "--python", PREFIX / "bin/python", pinned], check=True)
+        packages = ["-r", PROJECT, "--all-extras", "--group", f"{PROJECT}:test", "-c", PINS]
+        subprocess.run([uv, "pip", "install", "-q", "--python", pinned, *packages], check=True)
+        installed.write_bytes(wanted)
+    return pinned
+
+
+def ensure_built(with_pins: bool = False) -> Path | None:
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "build.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not ACTIVATION.exists():
             install_with_rattler(PREFIX, [])
+        return install_pins() if with_pins else None
 
 
-def run(command: list[str]) -> None:
+def run(command: list[str], pinned: Path | None) -> None:
     """Replace this process by `command`, with the checkout importable as a package and plugin."""
     development = ROOT / ".dev"
     development.mkdir(exist_ok=True)
@@ -68,6 +96,12 @@ def run(command: list[str]) -> None:
     # rattler compiles no bytecode, so without this every import would compile its package again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    os.environ["QGIS_PYTHON"] = str(PREFIX / "bin/python")  # for scripts that import qgis
+    if pinned:
+        os.environ["PHYTOSCOPE_PYTHON"] = str(pinned / "bin/python")
+        # conda's data for GDAL and PROJ are not those of the wheels.
+        own = ["-uPROJ_DATA", "-uGDAL_DATA", "-uGDAL_DRIVER_PATH", "-uPROJ_NETWORK"]
+        command = ["env", *own, pinned / "bin" / command[0], *command[1:]]
     os.execvp("bash", ["bash", "-c", 'source "$0" && exec "$@"', str(ACTIVATION), *command])
 
 
@@ -76,5 +110,5 @@ if __name__ == "__main__":
         # rattler's threads can crash the interpreter as it shuts down, so skip that.
         solve_and_install(Path(sys.argv[2]), sys.argv[3:])
         os._exit(0)
-    ensure_built()
-    run(sys.argv[1:])
+    with_pins = sys.argv[1:2] == ["--pinned"]
+    run(sys.argv[1 + with_pins :], ensure_built(with_pins))

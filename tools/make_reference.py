@@ -8,7 +8,17 @@ from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the
 from phytoscope.processing_algorithms.declaration import ALGORITHMS, Algorithm, Parameter
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
-GROUPS = ["Imagery", "Plants", "Health", "Plots", "Cubes", "Spectra", "Examples", "Set-up"]
+GROUPS = [
+    "Workflows",
+    "Imagery",
+    "Plants",
+    "Health",
+    "Plots",
+    "Cubes",
+    "Spectra",
+    "Examples",
+    "Set-up",
+]
 
 
 def row(parameter: Parameter) -> str:

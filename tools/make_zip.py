@@ -14,7 +14,8 @@ def make_zip(folder: Path) -> Path:
     nested = [path for name in FOLDERS for path in sorted((ROOT / name).rglob("*"))]
     with zipfile.ZipFile(folder / "phytoscope.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for path in [ROOT / name for name in FILES] + nested:
-            if path.is_file() and "__pycache__" not in path.parts:
+            parts = path.relative_to(ROOT).parts
+            if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts):
                 archive.write(path, "phytoscope" / path.relative_to(ROOT))
     return folder / "phytoscope.zip"
 

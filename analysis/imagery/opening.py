@@ -1,6 +1,5 @@
 """From users' files, BANDS and SCALE to `Imagery`. Nothing here is guessed from a band count."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from rasterio.transform import Affine
 
 from .. import provenance
 from ..errors import PhytoscopeError, listed
+from ..folders import visible_files
 from . import bands as naming
 from .plausibility import check_band_order
 from .reader import UNIT_NAMES, Band, File, Imagery, opened
@@ -65,11 +65,7 @@ def raster_paths(rasters: Sequence[Path], folder: Path | None) -> list[Path]:
         raise PhytoscopeError("Give the imagery either as INPUT (rasters) or as IMAGES (a folder).")
     if folder is None:
         return list(rasters)
-    found = sorted(
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in RASTER_SUFFIXES and not path.name.startswith(".")
-    )
+    found = [path for path in visible_files(folder) if path.suffix.lower() in RASTER_SUFFIXES]
     if not found:
         raise PhytoscopeError(
             f"{folder} holds no image. Choose the folder of the TIFF, JPEG or PNG files themselves."
@@ -95,9 +91,8 @@ def _envi_facts(dataset: Any, descriptions: list[str]) -> tuple[list[str], tuple
     marked = [text if float(flag) else "-" for text, flag in zip(descriptions, good, strict=True)]
     factor = float(envi.get("reflectance_scale_factor", 1)) or 1
     compressed = envi.get("file_compression", "0") != "0"
-    if (
-        dataset.driver == "ENVI" and not compressed
-    ):  # GDAL reads what is missing from a short file as zeros
+    # GDAL reads what is missing from a short file as zeros.
+    if dataset.driver == "ENVI" and not compressed:
         size = dataset.count * dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
         if Path(dataset.name).stat().st_size < size + int(envi.get("header_offset", 0)):
             raise ValueError("the data file is shorter than the header says")
@@ -139,13 +134,19 @@ def read_header(path: Path) -> Header:
             dataset.offsets,
             dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
             dataset.count == 1 or dataset.interleaving != Interleaving.pixel,
-            str(
-                [
-                    (s.st_size, s.st_mtime_ns)
-                    for s in map(os.stat, filter(os.path.exists, dataset.files))
-                ]
-            ),
+            _stamp(path, dataset),
         )
+
+
+def _stamp(path: Path, dataset: Any) -> str:
+    """Text that changes with any file that the pixels come from."""
+    files = [Path(name) for name in dataset.files]
+    if dataset.driver == "VRT":
+        from .virtual import files_behind
+
+        files = files_behind(path)
+    statuses = (file.stat() for file in files if file.exists())
+    return str([(status.st_size, status.st_mtime_ns) for status in statuses])
 
 
 def open_images(

@@ -8,6 +8,7 @@ from pathlib import Path
 import geopandas as gpd
 
 from ..errors import PhytoscopeError
+from ..folders import visible_files
 from ..imagery.opening import RASTER_SUFFIXES
 from .annotation_files import read_annotations
 from .geometry import image_key
@@ -23,16 +24,16 @@ class Split:
 def read_splits(folder: Path) -> dict[str, Split]:
     """The train split, and the val split if there is one. Test files are never opened."""
     files: dict[str, list[Path]] = {}
-    for file in sorted(folder.rglob("*.json")):
-        files.setdefault(_split_of(file, folder), []).append(file)
+    everything = list(visible_files(folder, nested=True))
+    for file in everything:
+        if file.suffix.lower() == ".json":
+            files.setdefault(_split_of(file, folder), []).append(file)
     if len(files.get("train", [])) != 1 or len(files.get("val", [])) > 1:
         raise PhytoscopeError(
             f"{folder.name} must hold one COCO .json file for training, and at most one with 'val' "
             "in its path. Tile orthomosaic makes such a folder."
         )
-    pictures = [
-        path for path in sorted(folder.rglob("*")) if path.suffix.lower() in RASTER_SUFFIXES
-    ]
+    pictures = [path for path in everything if path.suffix.lower() in RASTER_SUFFIXES]
     return {
         name: _split(files[name][0], name, pictures, folder)
         for name in ("train", "val")

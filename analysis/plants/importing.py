@@ -7,6 +7,7 @@ import pandas as pd
 import shapely
 
 from ..errors import PhytoscopeError, listed
+from ..folders import visible_files
 from ..imagery.opening import Header, read_header
 from ..progress import log
 from .annotation_files import SIZE, SUFFIXES, read_annotations
@@ -17,11 +18,11 @@ def import_files(source: Path, images: list[Path]) -> gpd.GeoDataFrame:
     """`source` is one file, or a folder with a file for each image."""
     files = [source]
     if source.is_dir():
-        files = sorted(
+        files = [
             file
-            for file in source.iterdir()
+            for file in visible_files(source)
             if file.suffix.lower() in SUFFIXES - {".txt"} and not file.name.endswith(".aux.xml")
-        )
+        ]
     return placed([read_annotations(file) for file in files], images, source.name)
 
 

@@ -136,10 +136,8 @@ def measure_plants(
             )
         log.warning(f"{empty} of {len(plants)} polygons cover no data; their statistics are empty.")
     table[recipe.COLUMN] = str(recipe_for(images[0], plants, plan))
-    if Recipe.of(plants):  # measured before: stale statistics must not mix with the new ones
-        earlier = [*recipe.statistic_columns(plants), "pixels", "canopy_cover", recipe.COLUMN]
-        plants = plants.drop(columns=earlier, errors="ignore")
-    return with_columns(plants, table)
+    earlier = [*recipe.statistic_columns(plants), "pixels", "canopy_cover", recipe.COLUMN]
+    return with_columns(plants, table, earlier if Recipe.of(plants) else ())
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,14 @@ import shapely
 from ..errors import PhytoscopeError, listed
 from ..plants.geometry import in_metres, metric, transformed
 from ..tables import text
-from ..tables.columns import as_keys, find_column, require_column, warn_of_unmatched, with_columns
+from ..tables.columns import (
+    as_keys,
+    find_column,
+    require_column,
+    warn_of_unmatched,
+    with_columns,
+    with_room_for_gaps,
+)
 from .membership import PLOT_NAMES
 
 MOST_PLOTS = 100_000
@@ -149,7 +156,7 @@ def with_field_book(grid: gpd.GeoDataFrame, file: Path, key: str) -> gpd.GeoData
     facts = (
         book.loc[given.index]
         .drop(columns=theirs)
-        .convert_dtypes(convert_string=False)
+        .pipe(with_room_for_gaps)
         .set_axis(given)
         .reindex(wanted)
     )

@@ -1,5 +1,6 @@
 """Which plot each plant is counted in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +53,7 @@ class Plots:
         first = np.unique(number[number >= 0], return_index=True)[1]
         table = plants.loc[number >= 0, [column]].iloc[first].reset_index(drop=True)
         if isinstance(plants, gpd.GeoDataFrame):
-            shapes = plants.geometry.groupby(number)
+            shapes = plants.geometry.groupby(pd.Series(number, plants.index))
             hulls = [
                 shapely.GeometryCollection(list(shapes.get_group(n).dropna())).convex_hull
                 for n in range(len(keys))
@@ -62,14 +63,18 @@ class Plots:
             )
         return cls(table, column, drawn=False), number
 
-    def design(self) -> "Plots":
-        """Only what holds for every flight: names, treatments, blocks and outlines."""
-        found = (
-            find_column(self.table, name) for name in ("treatment", "block", "rep", "geometry")
-        )
-        return Plots(
-            self.table[list(dict.fromkeys([self.column, *filter(None, found)]))], self.column
-        )
+    def design(self, flights: Sequence[pd.DataFrame], value: str) -> "Plots":
+        """Only what holds for every flight: all but the value, and the columns that change."""
+        names = as_keys(self.table[self.column])
+        changing = {find_column(self.table, value)}
+        for flight in flights:
+            theirs = Plots.of(flight, self.column if self.column in flight else "")
+            rows = theirs.table.set_axis(as_keys(theirs.table[theirs.column])).reindex(names)
+            for name in self.table.columns.intersection(rows.columns).drop("geometry", "ignore"):
+                ours, others = as_keys(self.table[name]), as_keys(rows[name]).set_axis(names.index)
+                if (ours.notna() & others.notna() & (ours != others)).any():
+                    changing.add(name)
+        return Plots(self.table.drop(columns=list(changing - {None, self.column})), self.column)
 
     def containing(self, plants: gpd.GeoDataFrame) -> Numbers:
         """The plot that holds each plant's centre, or -1. Of several, the one it is deepest in."""

@@ -83,10 +83,9 @@ def summarise_plots(
         columns["lost"] = stand.lost
     if (cover := _canopy_cover(plots, stand)) is not None:
         columns["canopy_cover"] = cover
-    table = plots.table
-    if {"plants", "unrated", "ci_low", "stand"} <= set(table.columns):  # summarised before
-        table = table.drop(columns=[*columns, *_CORRECTED, "lost"], errors="ignore")
-    return with_columns(table, pd.DataFrame(columns))
+    summarised = {"plants", "unrated", "ci_low", "stand"} <= set(plots.table.columns)
+    earlier = list(dict.fromkeys([*columns, *_CORRECTED, "lost"])) if summarised else []
+    return with_columns(plots.table, pd.DataFrame(columns), earlier)
 
 
 def _gaps(plots: Plots, stand: Stand, plants_in_plot: Any) -> Any:

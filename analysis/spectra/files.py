@@ -10,6 +10,7 @@ import pandas as pd
 
 from .. import progress
 from ..errors import PhytoscopeError, listed
+from ..folders import visible_files
 from ..progress import log
 from ..tables import text
 from ..tables.columns import find_column, with_columns
@@ -67,17 +68,14 @@ def read_files(
 
 def _listed(folder: Path, skipped: set[Path]) -> list[Path]:
     files = []
-    for file in folder.rglob("*"):
-        hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    for file in visible_files(folder, nested=True):
         is_export = file.name.lower().endswith(".asd.txt") and file.with_suffix("").exists()
-        wanted = file.suffix.lower() in {*_READERS, *text.SUFFIXES} and file.is_file()
-        if wanted and not (
-            hidden or is_export or skipped & {file.resolve(), *file.resolve().parents}
-        ):
+        wanted = file.suffix.lower() in {*_READERS, *text.SUFFIXES}
+        if wanted and not (is_export or skipped & {file.resolve(), *file.resolve().parents}):
             files.append(file)
         if len(files) > MOST_FILES:
             raise PhytoscopeError(f"{folder} holds over {MOST_FILES:,} files. Import it in parts.")
-    return sorted(files)
+    return files
 
 
 def name_pattern(names: str) -> re.Pattern[str] | None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import PhytoscopeError, listed
 from ..plants.geometry import centres, image_key
-from ..tables.columns import as_keys, find_column, warn_of_unmatched
+from ..tables.columns import as_keys, find_column, warn_of_unmatched, with_room_for_gaps
 from ..tables.reading import read_located_rows
 from . import joining
 from .readings import Readings
@@ -70,7 +70,7 @@ def _with_sheet(blocks: list[Readings], sheet: pd.DataFrame) -> list[pd.DataFram
             "Check NAMES and the sheet's spelling."
         )
     warn_of_unmatched(ours, theirs, "INPUT", "SHEET")
-    added = sheet.drop(columns=used).convert_dtypes(convert_string=False, convert_floating=False)
+    added = with_room_for_gaps(sheet.drop(columns=used))
     added = added.set_axis(theirs).reindex(ours).set_axis(facts.index)
     # What the sheet says overrules a file's own header, such as its GPS.
     shared = {name: own for name in added if (own := find_column(facts, name))}

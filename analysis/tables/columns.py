@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -86,17 +86,38 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
     return next(candidate for candidate in candidates if candidate.casefold() not in used)
 
 
-def with_columns(table: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """`table` and `new` side by side. A column of `table` that is in the way is renamed."""
+def with_columns(
+    table: pd.DataFrame, new: pd.DataFrame, earlier: Sequence[str] = ()
+) -> pd.DataFrame:
+    """`table` and `new` side by side. Columns of `table` that are in the way get _input added.
+
+    `earlier` are the columns of an earlier run, which must not mix with the new ones. They are
+    all renamed alike, unless `new` only repeats them.
+    """
+    new = new.set_axis(table.index)
     incoming = {name.casefold() for name in new.columns}
-    renamed = {
-        name: unused_name(f"{name}_input", table.columns)
-        for name in table.columns
-        if name.casefold() in incoming
-    }
+    earlier = [name for name in earlier if name in table.columns]
+    if earlier and all(name in new and _are_equal(table[name], new[name]) for name in earlier):
+        table = table.drop(columns=earlier)
+    in_the_way = [name for name in table.columns if name.casefold() in incoming or name in earlier]
+    taken = incoming | {name.casefold() for name in table.columns}
+    suffixes = (f"_input{number if number > 1 else ''}" for number in count(1))
+    suffix = next(s for s in suffixes if taken.isdisjoint((n + s).casefold() for n in in_the_way))
+    renamed = {name: name + suffix for name in in_the_way}
     if renamed:
         log.warning(f"These input columns are kept under new names: {listed(renamed.values())}.")
-    return pd.concat([table.rename(columns=renamed), new.set_axis(table.index)], axis=1)
+    return pd.concat([table.rename(columns=renamed), new], axis=1)
+
+
+def _are_equal(first: pd.Series, second: pd.Series) -> bool:
+    both_missing = first.isna() & second.isna()
+    return bool((both_missing | (first == second).fillna(False)).all())
+
+
+def with_room_for_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    """Whole numbers and switches in types that stay so when a join leaves some rows empty."""
+    nullable = table.convert_dtypes().select_dtypes(["integer", "boolean"])
+    return table.astype(nullable.dtypes.to_dict())
 
 
 def warn_of_unmatched(ours: pd.Series, theirs: pd.Series, we: str, they: str) -> None:

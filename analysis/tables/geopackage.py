@@ -1,46 +1,304 @@
-"""Putting a layer into a GeoPackage that may hold other layers and may be open in QGIS."""
+"""Putting layers into GeoPackages that hold other layers, while other programs write to them.
 
+GDAL would take several transactions to replace a layer. So it writes a new file, and SQL copies
+that file's layers across in one. Only the standard library is used, so that the plugin can too.
+"""
+
+from __future__ import annotations
+
+import re
 import sqlite3
-import warnings
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import pyogrio
-from pyogrio.errors import DataLayerError, DataSourceError
+from ..errors import PhytoscopeError, listed
+from .sources import SIGNS
 
-from ..errors import PhytoscopeError
-from .reading import STYLE_TABLE, layer_names, read_rows
-from .writing import store_style
+STYLE_TABLE = "layer_styles"
+WAIT_SECONDS = 60  # for another program to finish its own transaction
+_RESERVED = re.compile(rf"(gpkg|rtree_|sqlite_).*|{STYLE_TABLE}", re.IGNORECASE)
 
 
-def merge_layer(new: Path, existing: Path) -> None:
-    """Replace or add `new`'s one layer in `existing`, in a single transaction."""
-    (layer,) = layer_names(new)
-    merged = new.with_name(f"merged-{new.name}")
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+def _connected(file: Path) -> sqlite3.Connection:
+    return sqlite3.connect(file, WAIT_SECONDS, isolation_level=None)
+
+
+@contextmanager
+def _explained(*files: Path) -> Iterator[None]:
     try:
-        _copy(existing, merged)
-        info = pyogrio.read_info(new, layer)
-        options = {"FID": info["fid_column"], "GEOMETRY_NAME": info["geometry_name"] or "geom"}
-        options["DESCRIPTION"] = (info["layer_metadata"] or {}).get("DESCRIPTION", "")
-        with warnings.catch_warnings(action="ignore"):  # photos have no CRS, and need none
-            pyogrio.write_dataframe(read_rows(new), merged, layer, layer_options=options)
-        if STYLE_TABLE in pyogrio.list_layers(new)[:, 0]:
-            store_style(merged, layer, pyogrio.read_dataframe(new, STYLE_TABLE)["styleQML"][0])
-        _copy(merged, existing)
-    except (sqlite3.Error, DataSourceError, DataLayerError) as error:
+        yield
+    except sqlite3.Error as error:
+        remedy = "Check the free space on the disk and your permissions, or choose another file."
+        if "locked" in str(error):
+            remedy = "Another program is writing to it. Save your edits there, and run again."
+        if "not a database" in str(error):
+            remedy = "It is not a GeoPackage. Choose another file."
+        names = listed(file.name for file in files)
+        raise PhytoscopeError(f"{names} cannot be updated ({error}). {remedy}") from error
+
+
+@dataclass(frozen=True)
+class _Schema:
+    """One of a connection's databases. {} in a statement stands for its name."""
+
+    database: sqlite3.Connection
+    name: str = "main"
+
+    def run(self, statement: str, *values: Any) -> list[Any]:
+        return self.database.execute(statement.replace("{}", self.name, 1), values).fetchall()
+
+    def table(self, name: str) -> str:
+        return f"{self.name}.{_quoted(name)}"
+
+    def columns(self, table: str) -> list[str]:
+        """Empty if there is no such table."""
+        rows = self.database.execute("SELECT name FROM pragma_table_info(?, ?)", [table, self.name])
+        return [name for (name,) in rows]
+
+    def rows(self, table: str, **wanted: Any) -> list[dict[str, Any]]:
+        if not (columns := self.columns(table)):
+            return []
+        statement = f"SELECT * FROM {self.table(table)} WHERE {_matching(wanted)}"  # nosec B608
+        rows = self.database.execute(statement, list(wanted.values()))
+        return [dict(zip(columns, row)) for row in rows]
+
+    def insert(self, table: str, row: Mapping[str, Any]) -> None:
+        """Values for which the table has no column are left out."""
+        names = [name for name in self.columns(table) if name in row]
+        places = f"({', '.join(map(_quoted, names))}) VALUES ({', '.join('?' * len(names))})"
+        self.database.execute(f"INSERT INTO {self.table(table)} {places}", [row[n] for n in names])
+
+    def delete(self, table: str, **wanted: Any) -> None:
+        statement = f"DELETE FROM {self.table(table)} WHERE {_matching(wanted)}"  # nosec B608
+        self.database.execute(statement, list(wanted.values()))
+
+    def create_like(self, source: _Schema, table: str, kind: str = "table") -> None:
+        """The source's table, or else its triggers."""
+        for row in source.rows("sqlite_master", tbl_name=table, type=kind):
+            # SQLite stores each statement with this opening, and without the database's name.
+            opening = r"^CREATE (VIRTUAL )?(TABLE|TRIGGER) "
+            self.database.execute(re.sub(opening, rf"\g<0>{self.name}.", row["sql"]))
+
+    def layers(self) -> list[dict[str, Any]]:
+        return [row for row in self.rows("gpkg_contents") if row["table_name"] != STYLE_TABLE]
+
+    def spatial_indexes(self, layer: str) -> list[str]:
+        columns = self.rows("gpkg_geometry_columns", table_name=layer)
+        names = (f"rtree_{row['table_name']}_{row['column_name']}" for row in columns)
+        return [name for name in names if self.columns(name)]
+
+
+def _matching(wanted: Mapping[str, Any]) -> str:
+    """SQLite's and GDAL's names are the same in any case."""
+    return " AND ".join(f"{name} = ? COLLATE NOCASE" for name in wanted) or "1"
+
+
+def require_writable(file: Path, layer: str) -> None:
+    """Refuse now what `Update` would refuse after the work."""
+    if _RESERVED.fullmatch(layer):
+        raise PhytoscopeError(f"GeoPackages keep the name {layer} for themselves. Choose another.")
+    if layer[0] in SIGNS:
+        raise PhytoscopeError(f"A layer's name cannot begin with {layer[0]}. Choose another.")
+    if not file.exists():
+        return
+    with _explained(file), closing(_connected(file)) as database:
+        target = _Schema(database)
+        target.run("BEGIN IMMEDIATE")
+        if target.rows("sqlite_master") and not target.columns("gpkg_contents"):
+            raise sqlite3.DatabaseError("it is not a database of layers")
+        _require_replaceable(target, layer)
+        target.run("CREATE TABLE gpkg_phytoscope_probe (a)")  # closing takes it back
+
+
+def _require_replaceable(target: _Schema, layer: str) -> None:
+    kinds = [row["data_type"] for row in target.rows("gpkg_contents", table_name=layer)]
+    is_view = target.rows("sqlite_master", name=layer, type="view")
+    if is_view or not set(kinds) <= {"features", "attributes", "aspatial"}:
         raise PhytoscopeError(
-            f"{existing.name} could not be updated ({error}). Save any edits to it, free some "
-            "space, or choose "
-            "another file."
-        ) from error
+            f"The GeoPackage holds a raster or a view called {layer}. Choose another layer name."
+        )
 
 
-def _copy(source: Path, target: Path) -> None:
-    """Unlike a file copy, SQLite's backup respects journals and other programs' locks."""
+class Update:
+    """One transaction on all targets. It waits for their locks; closing without `commit` undoes it.
 
-    def give_up_if_locked(status: int, _remaining: int, _total: int) -> None:
-        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-            raise sqlite3.OperationalError("another program is writing to it")
+    `files` maps each new GeoPackage to the one that its layers go into.
+    """
 
-    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
-        old.backup(new, progress=give_up_if_locked)
+    def __init__(self, files: Mapping[Path, Path]) -> None:
+        # Every run takes its locks in the same order, so that no two wait for each other.
+        self.targets = sorted(files.values(), key=Path.resolve)
+        self.pairs: list[tuple[_Schema, _Schema]] = []
+        sources = {target: new for new, target in files.items()}
+        with _explained(*self.targets):
+            self.database = _connected(self.targets[0] if files else Path(":memory:"))
+            try:
+                for number, target in enumerate(self.targets):
+                    into = self._attached(target, f"target{number}") if number else None
+                    source = self._attached(sources[target], f"source{number}")
+                    self.pairs.append((source, into or _Schema(self.database)))
+                self.database.execute("BEGIN EXCLUSIVE")
+            except BaseException:
+                self.close()
+                raise
+
+    def _attached(self, file: Path, name: str) -> _Schema:
+        self.database.execute("ATTACH ? AS ?", [str(file), name])
+        return _Schema(self.database, name)
+
+    def stamps(self) -> list[tuple[str, str, str]]:
+        """What `is_committed` needs: each new layer's file, name and time of writing."""
+        return [
+            (str(file), layer["table_name"], layer["last_change"])
+            for file, (source, _) in zip(self.targets, self.pairs)
+            for layer in source.layers()
+        ]
+
+    def copy_layers(self) -> None:
+        with _explained(*self.targets):
+            for source, target in self.pairs:
+                _add_catalogues(source, target)
+                for layer in source.layers():
+                    _remove_layer(target, layer["table_name"])
+                    _copy_layer(source, target, layer)
+
+    def commit(self) -> None:
+        with _explained(*self.targets):
+            self.database.execute("COMMIT")
+
+    def close(self) -> None:
+        self.database.close()
+
+
+def is_committed(file: str, layer: str, last_change: str) -> bool:
+    """Opening the file also rolls back what a killed process left half written."""
+    with _explained(Path(file)), closing(_connected(Path(file))) as database:
+        contents = _Schema(database)
+        return bool(contents.rows("gpkg_contents", table_name=layer, last_change=last_change))
+
+
+def store_style(file: Path, layer: str, style: str) -> None:
+    """Make `style` the layer's default, inside the file, where QGIS looks for it."""
+    with closing(_connected(file)) as database:
+        database.execute("BEGIN")
+        _store_style(_Schema(database), layer, style)
+        database.execute("COMMIT")
+
+
+def _store_style(target: _Schema, layer: str, style: str) -> None:
+    if not target.columns(STYLE_TABLE):
+        target.run(
+            """CREATE TABLE {}.layer_styles (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, f_table_catalog TEXT, f_table_schema TEXT,
+            f_table_name TEXT, f_geometry_column TEXT, styleName TEXT, styleQML TEXT, styleSLD TEXT,
+            useAsDefault BOOLEAN, description TEXT, owner TEXT, ui TEXT, update_time DATETIME)"""
+        )
+    if not target.rows("gpkg_contents", table_name=STYLE_TABLE):
+        target.insert("gpkg_contents", {"table_name": STYLE_TABLE, "data_type": "attributes"})
+    target.delete(STYLE_TABLE, f_table_name=layer, styleName="Phytoscope")
+    target.run("UPDATE {}.layer_styles SET useAsDefault = 0 WHERE f_table_name = ?", layer)
+    for geometry in target.rows("gpkg_geometry_columns", table_name=layer):
+        row = {
+            "f_table_catalog": "",
+            "f_table_schema": "",
+            "f_table_name": layer,
+            "f_geometry_column": geometry["column_name"],
+            "styleName": "Phytoscope",
+            "styleQML": style,
+            "useAsDefault": 1,
+        }
+        target.insert(STYLE_TABLE, row)
+
+
+def _catalogues(schema: _Schema) -> list[str]:
+    """The tables in which a GeoPackage describes its layers."""
+    names = (row["name"] for row in schema.rows("sqlite_master", type="table"))
+    return [name for name in names if name.startswith("gpkg_")]
+
+
+def _add_catalogues(source: _Schema, target: _Schema) -> None:
+    is_empty = not target.rows("sqlite_master")
+    for table in _catalogues(source):
+        if not target.columns(table):
+            target.create_like(source, table)
+            target.create_like(source, table, "trigger")
+    if is_empty:
+        for mark in ("application_id", "user_version"):
+            ((value,),) = source.run("PRAGMA {}." + mark)
+            target.run(f"PRAGMA {{}}.{mark} = {value}")
+        for row in source.rows("gpkg_spatial_ref_sys"):
+            target.insert("gpkg_spatial_ref_sys", row)
+
+
+def _remove_layer(target: _Schema, layer: str) -> None:
+    _require_replaceable(target, layer)
+    for table in (layer, *target.spatial_indexes(layer)):
+        target.database.execute(f"DROP TABLE IF EXISTS {target.table(table)}")
+    for table in _catalogues(target):
+        if "table_name" in target.columns(table):
+            target.delete(table, table_name=layer)
+
+
+def _copy_layer(source: _Schema, target: _Schema, contents: dict[str, Any]) -> None:
+    layer = contents["table_name"]
+    changed = {"srs_id": _crs_number(source, target, contents["srs_id"])}
+    if target.rows("gpkg_contents", identifier=contents["identifier"]):
+        changed["identifier"] = None  # a title, which no two layers may share
+    for table in _catalogues(source):
+        if "table_name" in source.columns(table):
+            for row in source.rows(table, table_name=layer):
+                target.insert(table, row | changed)
+    for table in (layer, *source.spatial_indexes(layer)):
+        target.create_like(source, table)
+        copying = f"INSERT INTO {target.table(table)} SELECT * FROM {source.table(table)}"  # nosec
+        target.database.execute(copying)
+    if changed["srs_id"] != contents["srs_id"]:
+        _renumber_crs(target, layer)
+    # Last, since the index's triggers call functions that only GDAL has.
+    target.create_like(source, layer, "trigger")
+    for style in source.rows(STYLE_TABLE, f_table_name=layer):
+        _store_style(target, layer, style["styleQML"])
+
+
+def _crs_number(source: _Schema, target: _Schema, number: int | None) -> int | None:
+    """The target's number for one of the source's CRSs. Each file numbers custom ones by itself."""
+    table, long_form = "gpkg_spatial_ref_sys", "definition_12_063"
+    if number is None or number <= 0:
+        return number
+    (crs,) = source.rows(table, srs_id=number)
+    if crs.get(long_form) and long_form not in target.columns(table):
+        target.run(
+            f"ALTER TABLE {{}}.{table} ADD COLUMN {long_form} TEXT NOT NULL DEFAULT 'undefined'"
+        )
+        for extension in source.rows("gpkg_extensions", table_name=table, column_name=long_form):
+            target.insert("gpkg_extensions", extension)
+    has_code = crs["organization"].upper() not in ("NONE", "GDAL")
+    by_text = "definition" if crs["definition"] != "undefined" else long_form
+    names = ("organization", "organization_coordsys_id") if has_code else (by_text,)
+    if same := target.rows(table, **{name: crs[name] for name in names}):
+        return int(same[0]["srs_id"])
+    taken = {row["srs_id"] for row in target.rows(table)}
+    free = max(100_000, *taken) + 1 if number in taken else number
+    target.insert(table, {long_form: "undefined"} | crs | {"srs_id": free})
+    return free
+
+
+def _renumber_crs(target: _Schema, layer: str) -> None:
+    """Each geometry repeats its CRS's number, after a byte that gives the byte order."""
+    (geometry,) = target.rows("gpkg_geometry_columns", table_name=layer)
+
+    def renumbered(blob: bytes) -> bytes:
+        number: bytes = geometry["srs_id"].to_bytes(4, "little" if blob[3] & 1 else "big")
+        return blob[:4] + number + blob[8:]
+
+    target.database.create_function("renumbered", 1, renumbered)
+    column = _quoted(geometry["column_name"])
+    change = f"{column} = renumbered({column}) WHERE {column} NOT NULL"
+    target.database.execute(f"UPDATE {target.table(layer)} SET {change}")  # nosec B608

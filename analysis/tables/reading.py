@@ -1,6 +1,10 @@
 """Reading a layer or a table."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
@@ -12,14 +16,23 @@ from .. import provenance
 from ..errors import PhytoscopeError, listed
 from . import text
 from .columns import find_column
-from .sources import split_source
+from .geopackage import STYLE_TABLE, WAIT_SECONDS
+from .plain_paths import for_reading
+from .sources import default_layer, split_source
 
-STYLE_TABLE = "layer_styles"
 MOST_FEATURES = 20_000_000
 
 
-def layer_names(file: Path) -> list[str]:
-    return [name for name, _ in pyogrio.list_layers(file) if name != STYLE_TABLE]
+@contextmanager
+def _waiting_for_writers() -> Iterator[None]:
+    """Another run may be adding its layer to the GeoPackage that this one reads."""
+    option = "SQLITE_BUSY_TIMEOUT"
+    before = pyogrio.get_gdal_config_option(option)
+    pyogrio.set_gdal_config_options({option: 1000 * WAIT_SECONDS})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({option: before})
 
 
 def read_rows(source: Path) -> pd.DataFrame:
@@ -28,25 +41,24 @@ def read_rows(source: Path) -> pd.DataFrame:
     if file.suffix.lower() in text.SUFFIXES:
         return text.read_table(file, layer).reset_index(drop=True)
     try:
-        names = layer_names(file)
-        layer = layer or (names[0] if len(names) == 1 else file.stem)
-        if layer not in names:
-            raise PhytoscopeError(
-                f"{file.name} holds the layers {listed(names)}. Name one, as in "
-                f"{file.name}|layername=NAME."
+        with for_reading(file) as plain, _waiting_for_writers():
+            layer = _layer_in(plain, file, layer)
+            info = pyogrio.read_info(plain, layer)
+            if info["features"] > MOST_FEATURES:
+                raise PhytoscopeError(
+                    f"{file.name} has {info['features']:,} features; the most is "
+                    f"{MOST_FEATURES:,}. Run each field by itself."
+                )
+            key = _own_key(info)
+            rows = pyogrio.read_dataframe(
+                plain, layer=layer, force_2d=True, on_invalid="fix", fid_as_index=bool(key)
             )
-        info = pyogrio.read_info(file, layer)
-        if info["features"] > MOST_FEATURES:
-            raise PhytoscopeError(
-                f"{file.name} has {info['features']:,} features; the most is {MOST_FEATURES:,}. "
-                "Run "
-                "each field by itself."
-            )
-        rows = pyogrio.read_dataframe(file, layer=layer, force_2d=True, on_invalid="fix")
     except (DataSourceError, DataLayerError) as error:
         raise PhytoscopeError(
             f"{file.name} cannot be read as a layer ({error}). Save it as a GeoPackage."
         ) from error
+    if key:
+        rows = rows.reset_index(names=key)
     provenance.inherit((info["layer_metadata"] or {}).get("DESCRIPTION", ""))
     for name, stored in zip(info["fields"], info["dtypes"], strict=True):
         if stored.startswith("int") and rows[name].dtype.kind == "f":  # floats only to hold nulls
@@ -54,6 +66,26 @@ def read_rows(source: Path) -> pd.DataFrame:
     if isinstance(rows, gpd.GeoDataFrame) and rows.crs and rows.crs.name.startswith("Undefined"):
         return rows.set_crs(None, allow_override=True)
     return rows
+
+
+def _layer_in(plain: Path, file: Path, asked: str | None) -> str:
+    """The layer that was asked for, or else the only one, or else the one called like the file."""
+    names: list[str] = [name for name, _ in pyogrio.list_layers(plain) if name != STYLE_TABLE]
+    if len(names) == 1 and asked in (None, file.stem):
+        return names[0]
+    if (name := asked or default_layer(file)) not in names:
+        raise PhytoscopeError(
+            f"{file.name} holds the layers {listed(names)}. Name one, as in "
+            f"{file.name}|layername=NAME."
+        )
+    return name
+
+
+def _own_key(info: dict[str, Any]) -> str:
+    """The name of a primary key that the user chose, such as plot, which is not a field."""
+    key = info["fid_column"] or ""
+    is_automatic = re.fullmatch(r"(ogc_|phytoscope_)?fid\d*", key, re.IGNORECASE)
+    return "" if is_automatic or key in info["fields"] else key
 
 
 def read_located_rows(source: Path) -> pd.DataFrame:

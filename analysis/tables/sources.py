@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import string
+import tempfile
 from pathlib import Path
 
 _MARK = "|layername="
+SIGNS = string.punctuation.replace("_", "")
 
 
 def split_source(source: Path) -> tuple[Path, str | None]:
@@ -16,8 +19,18 @@ def join_source(file: Path, layer: str | None) -> Path:
     return Path(f"{file}{_MARK}{layer}") if layer else file
 
 
+def default_layer(file: Path) -> str:
+    """The file's own name, less any opening signs, which GDAL does not take in a layer's."""
+    return file.stem.lstrip(SIGNS) or "layer"
+
+
 def hidden_folder(output: Path, token: str) -> Path:
     """Where a run writes first: beside the output, so that moving it there is only a rename."""
     file, _ = split_source(output)
     nearest = next(folder for folder in file.absolute().parents if folder.is_dir())
     return nearest / f".phytoscope-{token}"
+
+
+def passing_folder(token: str) -> Path:
+    """Where a workflow keeps what one step passes to the next."""
+    return Path(tempfile.gettempdir(), f"phytoscope-{token}")

@@ -2,7 +2,6 @@
 
 import sqlite3
 import warnings
-from contextlib import closing
 from pathlib import Path
 
 import geopandas as gpd
@@ -14,20 +13,18 @@ from .. import provenance
 from ..errors import PhytoscopeError, listed
 from ..progress import log
 from .columns import unused_name
-from .sources import split_source
+from .geopackage import store_style
+from .plain_paths import for_writing
+from .sources import default_layer, split_source
 from .styles import NOT_IN_XML
 
 _DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
 MOST_COLUMNS = 1990  # GDAL and SQLite stop at 2,000
-_STYLE_TABLE = """CREATE TABLE IF NOT EXISTS layer_styles (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, f_table_catalog TEXT, f_table_schema TEXT,
-    f_table_name TEXT, f_geometry_column TEXT, styleName TEXT, styleQML TEXT, styleSLD TEXT,
-    useAsDefault BOOLEAN, description TEXT, owner TEXT, ui TEXT, update_time DATETIME)"""
 
 
 def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> None:
     file, layer = split_source(target)
-    suffix, layer = file.suffix.lower(), layer or file.stem
+    suffix, layer = file.suffix.lower(), layer or default_layer(file)
     if suffix in (".csv", ".xlsx"):
         return _write_sheet(rows, file)
     if suffix == ".shp" and (long := [n for n in rows.columns if len(n.encode()) > 10]):
@@ -48,45 +45,24 @@ def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> No
     if suffix != ".shp":
         options["DESCRIPTION"] = provenance.history()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), for_writing(file) as plain:
             warnings.filterwarnings("ignore", "'crs' was not provided")
             pyogrio.write_dataframe(
                 _distinct_names(rows),
-                file,
+                plain,
                 layer,
                 _DRIVERS[suffix],
                 layer_options=options,
                 geometry_type="Polygon" if located and rows.empty else None,
             )
             if style and located and suffix == ".gpkg":
-                store_style(file, layer, style)
+                store_style(plain, layer, style)
     except (DataSourceError, DataLayerError, sqlite3.Error) as error:
         raise PhytoscopeError(
             f"{file.name} could not be written ({error}). Check the free space on the disk."
         ) from error
     if style and suffix != ".gpkg":
         file.with_suffix(".qml").write_text(style, encoding="utf-8")
-
-
-def store_style(geopackage: Path, layer: str, style: str) -> None:
-    """Make `style` the layer's default, inside the file, where QGIS looks for it."""
-    with closing(sqlite3.connect(geopackage)) as database, database:
-        database.execute(_STYLE_TABLE)
-        database.execute(
-            "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier) "
-            "VALUES ('layer_styles', 'attributes', 'layer_styles')"
-        )
-        database.execute(
-            "DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = 'Phytoscope'", [layer]
-        )
-        database.execute("UPDATE layer_styles SET useAsDefault = 0 WHERE f_table_name = ?", [layer])
-        database.execute(
-            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
-            "f_geometry_column, styleName, styleQML, useAsDefault) "
-            "SELECT '', '', table_name, column_name, 'Phytoscope', ?, 1 "
-            "FROM gpkg_geometry_columns WHERE table_name = ?",
-            [style, layer],
-        )
 
 
 def _distinct_names(rows: pd.DataFrame) -> pd.DataFrame:
@@ -101,7 +77,8 @@ def _distinct_names(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write_sheet(rows: pd.DataFrame, file: Path) -> None:
-    table = pd.DataFrame(rows.drop(columns="geometry", errors="ignore"))
+    located = isinstance(rows, gpd.GeoDataFrame)
+    table = pd.DataFrame(rows.drop(columns="geometry") if located else rows.copy())
     if file.suffix.lower() == ".csv":
         for name in table.select_dtypes(exclude="number"):
             table[name] = table[name].map(_inert)

@@ -8,6 +8,8 @@ import pandas as pd
 from ...analysis import progress
 from ...analysis.blocks import map_blocks
 from ...analysis.errors import PhytoscopeError
+from ...analysis.packages import why_unusable
+from ...analysis.progress import log
 from ...analysis.spectra.columns import band_columns
 from ..classifier.folds import Fold, inner_folds
 from ..classifier.predictors import Matrix
@@ -77,6 +79,11 @@ def select_bands(task: Task, count: int, evolution: Evolution, as_studied: bool)
             "INPUT is not a table of spectra, with columns named by wavelength. Make one with "
             "Import spectra or Extract spectra."
         )
+    if fault := why_unusable("xgboost"):
+        if as_studied:
+            raise PhytoscopeError(f"PRESET=study needs XGBoost; quick does not. {fault}")
+        log.warning(f"Going on without XGBoost's vote. {fault}")
+    among = task.candidates(STUDY_METHODS if as_studied else ())
     steps, folds = (
         task.preprocessing(task.options.preprocessing),
         with_final(task.folds, task.training),
@@ -94,7 +101,6 @@ def select_bands(task: Task, count: int, evolution: Evolution, as_studied: bool)
 
     with fitting_quietly(), progress.part(0, 0.6):
         choices = list(map_blocks(search, folds))
-    among = task.candidates(STUDY_METHODS if as_studied else ())
     by_rows = {fold[0].tobytes(): choice for fold, choice in zip(folds, choices, strict=True)}
 
     def on(kind: str) -> Trained:

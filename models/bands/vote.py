@@ -5,6 +5,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import RFE, SequentialFeatureSelector
 from sklearn.linear_model import RidgeClassifier
 
+from ...analysis.packages import why_unusable
 from ..classifier.folds import inner_folds
 from ..classifier.predictors import Matrix
 from ..classifier.problem import Problem
@@ -29,7 +30,7 @@ def voted_bands(problem: Problem, count: int, as_studied: bool) -> Matrix:
         dropping = RFE(ridge, n_features_to_select=count, step=0.05)
     survivors = dropping.fit(problem.rows, problem.target).get_support(indices=True)
     votes, best_rank = np.zeros(bands), np.full(bands, bands)
-    important = _by_importance(problem)[:count]
+    important = np.zeros(0, int) if why_unusable("xgboost") else _by_importance(problem)[:count]
     for choice in (important, forward, survivors):
         votes[choice] += 1
     for ranked in (important, *[forward] * (not as_studied)):

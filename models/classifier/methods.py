@@ -10,6 +10,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, SVR
 
+from ...analysis.errors import PhytoscopeError
+from ...analysis.packages import why_unusable
+from ...analysis.progress import log
 from ...analysis.spectra.columns import MOMENTS
 from . import trees
 from .pls import PLSLogisticClassifier, TrilinearPLSClassifier
@@ -24,6 +27,7 @@ class Method:
     settings: list[dict[str, Any]]  # in order of preference
     rates: bool = True  # whether it can learn ratings too
     automatic: bool = True  # whether METHOD=auto tries it
+    package: str = ""  # that it alone needs, and that some computers lack
 
 
 def _linear(weights: Matrix, bias: Matrix, problem: Problem) -> dict[str, Matrix]:
@@ -159,16 +163,15 @@ METHODS = {
     "knn": Method("k-nearest neighbours", _fit_knn, [{"k": k} for k in (7, 3, 15)]),
     "tree": Method("Decision tree", trees.fit_tree, [{"depth": d} for d in (4, 2, 8)]),
     "forest": Method("Random forest", trees.fit_forest, [{"trees": 100}]),
-    "lightgbm": Method("LightGBM", trees.fit_lightgbm, [{"leaves": 15}]),
-    "xgboost": Method("XGBoost", trees.fit_xgboost, [{"depth": 4}]),
-    "mlp": Method(
+    "lightgbm": Method("LightGBM", trees.fit_lightgbm, [{"leaves": 15}], package="lightgbm"),
+    "xgboost": Method("XGBoost", trees.fit_xgboost, [{"depth": 4}], package="xgboost"),
+    "mlp": _on_request(
         "Sigmoid MLP",
         _fit_network,
         [{"width": 392, "depth": 2, "epochs": 0, "batch": 64}],
-        False,
-        False,
+        package="torch",
     ),
-    "cnn": Method("1D CNN", _fit_network, [{"epochs": 0, "batch": 64}], False, False),
+    "cnn": _on_request("1D CNN", _fit_network, [{"epochs": 0, "batch": 64}], package="torch"),
     "plsplr": _on_request(
         "PLS-PLR",
         _fit_plsplr,
@@ -183,7 +186,21 @@ METHODS = {
     "mlp-64-8": _on_request(
         "ReLU MLP, 64 and 8 units", partial(_fit_small_mlp, (64, 8)), [{"epochs": 350}]
     ),
-    "cubist": _on_request("Cubist", _fit_cubist, [{"committees": n} for n in (5, 1)]),
+    "cubist": _on_request(
+        "Cubist", _fit_cubist, [{"committees": n} for n in (5, 1)], package="cubist"
+    ),
 }
 # Neighbouring bands say nearly the same, which suits these and wastes the splits of trees.
 FOR_SPECTRA = ("logistic", "lda", "svm")
+
+
+def usable_methods(names: list[str]) -> list[str]:
+    """The methods whose packages load here. Having none is an error."""
+    faults = {name: why_unusable(METHODS[name].package) for name in names if METHODS[name].package}
+    found = [name for name in names if not faults.get(name)]
+    for name, fault in faults.items():
+        if fault and not found:
+            raise PhytoscopeError(f"METHOD={name} cannot be used. {fault}")
+        if fault:
+            log.warning(f"Going on without {METHODS[name].title}. {fault}")
+    return found

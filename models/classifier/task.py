@@ -21,7 +21,7 @@ from .features import choose_features, feature_rows, is_measured
 from .folds import Fold, outer_folds
 from .groups import Grouping, choose_groups, name_column, row_identities, with_repeats_joined
 from .labels import Classes, find_classes
-from .methods import FOR_SPECTRA, METHODS
+from .methods import FOR_SPECTRA, METHODS, usable_methods
 from .predictors import Matrix
 from .preprocessing import COMPARED, Preprocessing
 from .problem import Problem
@@ -107,7 +107,9 @@ class Task:
             methods = [*(automatic or FOR_SPECTRA), *["npls"] * moments]
             if options.preprocessing == "auto" and not moments:
                 steps = list(COMPARED)
-        return candidates(methods, options.fixed, list(map(self.preprocessing, steps)))
+        return candidates(
+            usable_methods(methods), options.fixed, list(map(self.preprocessing, steps))
+        )
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The trunks that a detector can be built on, and their pretrained weights."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from torch.nn import functional
 from ...analysis.errors import PhytoscopeError
 
 STRIDE = 8
+_RESNET18_COMMIT = "bbd144b3e5565108aad885f145491d11bc6ce807"  # pragma: allowlist secret
+_RESNET50_COMMIT = "767268603ca0cb0bfe326fa87277f19c419566ef"  # pragma: allowlist secret
+_DINOV2_COMMIT = "4610ca143709d58a633b6397a74412c2c3842454"  # pragma: allowlist secret
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,11 @@ class Backbone:
 
 
 BACKBONES = {
-    "fast": Backbone(
-        "resnet18", "timm/resnet18.tv_in1k", "bbd144b3e5565108aad885f145491d11bc6ce807", 20, 64, 768
-    ),
+    "fast": Backbone("resnet18", "timm/resnet18.tv_in1k", _RESNET18_COMMIT, 20, 64, 768),
     "resnet50": Backbone(
         "resnet50",
         "timm/resnet50.a1_in1k",
-        "767268603ca0cb0bfe326fa87277f19c419566ef",
+        _RESNET50_COMMIT,
         32,
         tile=512,
     ),
@@ -48,7 +50,7 @@ BACKBONES = {
     "dinov2": Backbone(
         "vit_small_patch14_dinov2",
         "timm/vit_small_patch14_dinov2.lvd142m",
-        "4610ca143709d58a633b6397a74412c2c3842454",
+        _DINOV2_COMMIT,
     ),
     "dinov3-small": Backbone(
         "vit_small_patch16_dinov3", "timm/vit_small_patch16_dinov3.lvd1689m", None
@@ -176,14 +178,16 @@ def download(name: str) -> Path:
     if backbone.revision is None:
         raise PhytoscopeError(f"The {name} backbone needs its weights as a file. {_by_hand(name)}")
     try:
-        return Path(
-            hf_hub_download(backbone.repository, "model.safetensors", revision=backbone.revision)
-        )
+        file = hf_hub_download(backbone.repository, "model.safetensors", revision=backbone.revision)
     except Exception as error:  # the hub's client passes on whatever its HTTP library raises
+        cause = error.__cause__ or error
+        why = re.sub(r"//\S*@", "//", f"{type(cause).__name__}: {cause}")  # a proxy's password
         raise PhytoscopeError(
-            f"The weights of the {name} backbone could not be downloaded. Check the internet "
-            f"connection, or do this on another computer: {_by_hand(name)}"
+            f"The weights of the {name} backbone could not be downloaded ({why[:300]}). Check the "
+            "connection and the proxy (in QGIS, under Options > Network), or do this on another "
+            f"computer: {_by_hand(name)}"
         ) from error
+    return Path(file)
 
 
 def _by_hand(name: str) -> str:

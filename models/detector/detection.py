@@ -1,7 +1,8 @@
 """Running a detector over imagery of any size."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice
@@ -14,10 +15,11 @@ import shapely
 import torch
 from numpy.typing import NDArray
 from rasterio.transform import Affine
+from rasterio.windows import Window
 
 from ...analysis.blocks import thread_count
 from ...analysis.errors import PhytoscopeError
-from ...analysis.imagery.reader import UNIT_NAMES, Imagery, slices_within
+from ...analysis.imagery.reader import UNIT_NAMES, Imagery, Pixels, slices_within
 from ...analysis.imagery.resampled import Resampled
 from ...analysis.long_runs import Arrays, map_long_run
 from ...analysis.plants import tiling
@@ -32,6 +34,9 @@ from .network import Found
 from .quickening import quicken
 
 _MOST_ENLARGEMENT = 8
+# Two threads on Apple's GPU abort torch. The others go on reading while one has the device.
+_GPU = threading.Lock()
+_Tile = tuple[Window, Window, Pixels]  # its core, its whole window, and that window's values
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,13 @@ class Search:
     tile: int | None = None
     areas: bool = False
     extent: Extent | None = None
+
+
+@dataclass(frozen=True)
+class _TileResult:
+    found: Found
+    depths: NDArray[Any]  # how far inside the tile's core each plant lies
+    areas: list[tuple[Any, float]]  # patches of ground, each with its class's number
 
 
 @dataclass(frozen=True)
@@ -64,46 +76,47 @@ class _Finding:
         return device
 
     def __call__(self, strip: Strip) -> list[NDArray[Any]]:
-        settings, network = self.detector.settings, self.detector.network
-        half = {"auto": half_precision(self.device), "bfloat16": torch.bfloat16}.get(
-            self.search.precision
-        )
-        plants, depths, areas = [], [np.zeros(0)], []
+        tiles: list[_TileResult] = []
         for _, alike in groupby(strip.tiles(), key=lambda tile: tile[2].shape):
             while batch := list(islice(alike, self.batch)):
-                pixels = [settings.standardised(values) for _, _, values in batch]
-                all_features = network.features_of(
-                    np.stack(pixels) if pixels[1:] else pixels[0], half
-                )
-                for (core, tile, values), features in zip(
-                    batch, all_features[:, None], strict=True
-                ):
-                    empty = np.isnan(values[0])
-                    threshold = self.search.threshold or settings.threshold
-                    found = network.find(features, threshold, settings.overlap)
-                    found = found.take(~at_centres(empty, found.boxes)).moved(
-                        tile.col_off, tile.row_off
-                    )
-                    depth = tiling.depth_in(core, strip.view.whole, box_centres(found.boxes))
-                    # Two tiles may each place a plant just over the seam, so both keep it for now.
-                    near = depth > -settings.plant_pixels / 4
-                    plants.append(found.take(near))
-                    depths.append(depth[near])
-                    if self.search.areas:
-                        classes = (network.areas(features) * ~empty)[slices_within(core, tile)]
-                        placing = strip.view.transform * Affine.translation(
-                            core.col_off, core.row_off
-                        )
-                        areas += rasterio.features.shapes(classes, classes > 0, transform=placing)
+                tiles += self._in_batch(strip, batch)
+        areas = [area for tile in tiles for area in tile.areas]
         patches = shapely.GeometryCollection([shapely.geometry.shape(patch) for patch, _ in areas])
-        numbers = np.array([number for _, number in areas], int)
-        found_arrays = vars(Found.joined(plants)).values()
         return [
-            *found_arrays,
-            np.concatenate(depths),
+            *vars(Found.joined([tile.found for tile in tiles])).values(),
+            np.concatenate([np.zeros(0), *(tile.depths for tile in tiles)]),
             np.frombuffer(patches.wkb, np.uint8),
-            numbers,
+            np.array([number for _, number in areas], int),
         ]
+
+    def _in_batch(self, strip: Strip, batch: list[_Tile]) -> list[_TileResult]:
+        pixels = [self.detector.settings.standardised(values) for _, _, values in batch]
+        stacked = np.stack(pixels) if pixels[1:] else pixels[0]
+        on_cpu = choose_device(self.search.device).type == "cpu"
+        with nullcontext() if on_cpu else _GPU:
+            halves = {"auto": half_precision(self.device), "bfloat16": torch.bfloat16}
+            features = self.detector.network.features_of(stacked, halves.get(self.search.precision))
+            return [
+                self._in_tile(strip, *one) for one in zip(batch, features[:, None], strict=True)
+            ]
+
+    def _in_tile(self, strip: Strip, tile: _Tile, features: torch.Tensor) -> _TileResult:
+        settings, network = self.detector.settings, self.detector.network
+        core, window, values = tile
+        empty = np.isnan(values[0])
+        found = network.find(
+            features, self.search.threshold or settings.threshold, settings.overlap
+        )
+        found = found.take(~at_centres(empty, found.boxes)).moved(window.col_off, window.row_off)
+        depths = tiling.depth_in(core, strip.view.whole, box_centres(found.boxes))
+        # Two tiles may each place a plant just over the seam, so both keep it for now.
+        near = depths > -settings.plant_pixels / 4
+        areas = []
+        if self.search.areas:
+            classes = (network.areas(features) * ~empty)[slices_within(core, window)]
+            placing = strip.view.transform * Affine.translation(core.col_off, core.row_off)
+            areas = list(rasterio.features.shapes(classes, classes > 0, transform=placing))
+        return _TileResult(found.take(near), depths[near], areas)
 
 
 def find_plants(

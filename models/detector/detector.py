@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...analysis.errors import PhytoscopeError
-from ...analysis.imagery.reader import Pixels, Units
+from ...analysis.errors import PhytoscopeError, listed
+from ...analysis.imagery.reader import UNIT_NAMES, Pixels, Units
 from ..model_file import digest_of, reading_model, write_model
+from .backbones import BACKBONES
 from .network import PlantRCNN
 
 
@@ -32,6 +33,30 @@ class Settings:
     points: bool = False  # trained on points, so that its boxes all have one size
     threshold: float = 0.5
     overlap: float = 0.3
+
+    def check(self) -> None:
+        """Raise a ValueError for what no training writes. A manifest may have been edited."""
+        numbers = [*self.mean, *self.deviation, self.pixel_size, self.threshold, self.overlap]
+        lists = self.bands, self.classes, self.mean, self.deviation
+        sound = {
+            "numbers": all(type(one) in (int, float) and abs(one) < 1e30 for one in numbers),
+            "lists": all(isinstance(one, list) for one in lists),
+            "names": all(isinstance(name, str) and name for name in [*self.bands, *self.classes]),
+            "switches": all(
+                type(one) is bool for one in (self.georeferenced, self.masks, self.points)
+            ),
+            "backbone": self.backbone in BACKBONES,
+            "units": self.units in UNIT_NAMES,
+            "bands": 0 < len(set(self.bands)) == len(self.mean) == len(self.deviation) <= 1000,
+            "deviation": min(self.deviation) > 1e-30,
+            "pixel_size": self.pixel_size > 1e-9,
+            "plant_pixels": 4 <= self.plant_pixels <= self.largest_plant_pixels <= 1024,
+            "classes": len(self.classes) <= 100,
+            "threshold": 0 < self.threshold <= 1,
+            "overlap": 0 < self.overlap < 1,
+        }
+        if wrong := [name for name, is_sound in sound.items() if not is_sound]:
+            raise ValueError(f"these settings are impossible: {listed(wrong)}")
 
     @property
     def margin(self) -> int:
@@ -73,13 +98,7 @@ class Detector:
     def load(cls, path: Path) -> "Detector":
         with reading_model(path, "detector") as (manifest, arrays):
             settings = Settings(**{name: manifest[name] for name in Settings.__dataclass_fields__})
-            if not (
-                len(settings.bands) == len(settings.mean) == len(settings.deviation) <= 1000
-                and min(settings.pixel_size, settings.threshold, *settings.deviation) > 0
-                and 4 <= settings.plant_pixels <= settings.largest_plant_pixels <= 1024
-                and len(settings.classes) <= 100
-            ):
-                raise ValueError("its settings are out of range")
+            settings.check()
             network = settings.network()
             network.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
             return cls(settings, network.eval(), manifest["training"], digest_of(path))
@@ -90,7 +109,9 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    # Older releases of torch do not say, and so work in 32 bits.
+    features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    native = device.type == "cpu" and features.get("avx512_bf16")
     return torch.bfloat16 if native else None
 
 

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsFieldComboBox, QgsFileWidget, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtWidgets import QDoubleSpinBox, QLineEdit
@@ -33,9 +33,12 @@ def _text(hint: str) -> QLineEdit:
 
 class Choices(QObject):  # type: ignore[misc]
     changed = pyqtSignal()
+    withdrawn = pyqtSignal(str)  # why what was chosen is gone
 
     def __init__(self) -> None:
         super().__init__()
+        # Before the boxes exist, so that this hears of a removal before they do.
+        QgsProject.instance().layersWillBeRemoved["QStringList"].connect(self._layers_going)
         kinds = Qgis.LayerFilter
         self.imagery, self.boxes = _layers(kinds.RasterLayer), _layers(kinds.PolygonLayer)
         self.plants, self.plots = _layers(kinds.PolygonLayer), _layers(kinds.PolygonLayer)
@@ -65,11 +68,30 @@ class Choices(QObject):  # type: ignore[misc]
             signal = next(getattr(widget, s) for s in signals if hasattr(widget, s))
             signal.connect(lambda *_, name=name: self._store(name))
         QgsProject.instance().readProject.connect(self.restore)
-        QgsProject.instance().cleared.connect(self.restore)
+        QgsProject.instance().cleared.connect(self._project_closed)
+
+    def _project_closed(self) -> None:
+        self.withdrawn.emit("The project was closed.")
+        self.restore()
+
+    def _layers_going(self, layer_ids: list[str]) -> None:
+        """Left to itself, a box would move on to whichever layer comes next."""
+        for box in [box for layer_id in layer_ids for box in self._holding(layer_id)]:
+            self.withdrawn.emit(f"The layer {box.currentLayer().name()} was removed.")
+            box.setLayer(None)
+
+    def _holding(self, layer_id: str) -> list[QgsMapLayerComboBox]:
+        boxes = (w for w in self._kept.values() if isinstance(w, QgsMapLayerComboBox))
+        return [
+            b for b in boxes if b.currentLayer() is not None and b.currentLayer().id() == layer_id
+        ]
+
+    def includes(self, layer: Any) -> bool:
+        return bool(self._holding(layer.id()))
 
     def _survey_chosen(self, layer: Any) -> None:
         self.survey_field.setLayer(layer)
-        if layer and (index := layer.fields().lookupField("health")) >= 0:
+        if layer is not None and (index := layer.fields().lookupField("health")) >= 0:
             self.survey_field.setField(layer.fields()[index].name())
 
     def _store(self, name: str) -> None:
@@ -77,7 +99,7 @@ class Choices(QObject):  # type: ignore[misc]
             return
         widget = self._kept[name]
         if isinstance(widget, QgsMapLayerComboBox):
-            value = widget.currentLayer().id() if widget.currentLayer() else ""
+            value = "" if widget.currentLayer() is None else widget.currentLayer().id()
         elif isinstance(widget, QgsFileWidget):
             value = QgsProject.instance().writePath(widget.filePath())
         else:
@@ -110,6 +132,8 @@ class Choices(QObject):  # type: ignore[misc]
         """A path in the results' folder. Nothing is overwritten, since it may hold labels."""
         if not self.folder.filePath():
             mosaic = Path(self.reading()["INPUT"][0].source())
+            if not mosaic.is_file():
+                raise Refusal("Choose the results folder first.")
             self.folder.setFilePath(str(mosaic.with_name(f"{mosaic.stem} results")))
         first = Path(self.folder.filePath(), name)
         first.parent.mkdir(parents=True, exist_ok=True)
@@ -120,12 +144,18 @@ class Choices(QObject):  # type: ignore[misc]
 def needed(value: Any, otherwise: str) -> Any:
     if value is None or value == "":
         raise Refusal(otherwise)
+    if isinstance(value, QgsMapLayer) and not value.isValid():
+        raise Refusal(
+            f"The file of {value.name()} is missing. Repair the layer, or choose another."
+        )
     return value
 
 
 def added_layer(path: str | Path, name: str) -> Any:
     kind = QgsRasterLayer if Path(path).suffix == ".tif" else QgsVectorLayer
     layer, project = kind(str(path), name), QgsProject.instance()
+    if not layer.isValid():
+        raise Refusal(f"{path} cannot be opened. Choose another results folder.")
     project.addMapLayer(layer, False)
     project.layerTreeRoot().insertLayer(0, layer)
     return layer

@@ -16,12 +16,14 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QStandardPaths
 
-from . import colours
+from . import colours, flights
+from .carrying import carry_over
 from .choices import Choices, added_layer, needed
 from .plant_layer import LABEL, PlantLayer, outline
 from .runner import Job, Refusal
 
 _TEMPORARY, _MARKED = "TEMPORARY_OUTPUT", "#56b4e9"
+_TRIAL = "phytoscope/trial"
 
 
 def set_shown(layer: Any, shown: bool) -> None:
@@ -110,28 +112,64 @@ def find_plants(choices: Choices, canvas: Any = None) -> Job:
             canvas.extent(), canvas.mapSettings().destinationCrs()
         )
     found = yield "detectplants", choices.reading() | {"MODEL": model} | where
-    project = QgsProject.instance()
-    project.removeMapLayers(
-        [k for k, old in project.mapLayers().items() if old.customProperty("phytoscope/trial")]
-    )
+    _remove_trial_runs(choices)
     layer = added_layer(found["OUTPUT"], "Trial run" if canvas else "Plants")
+    flights.bind(layer, choices.imagery.currentLayer())
     set_shown(choices.boxes.currentLayer(), False)
     if canvas:
-        layer.setCustomProperty("phytoscope/trial", True)
-    else:
-        choices.plants.setLayer(layer)
-        choices.summary.clear()
-    return f"{found['COUNT']:,.0f} plants were found{' in this view' * bool(canvas)}."
+        layer.setCustomProperty(_TRIAL, True)
+        return f"{found['COUNT']:,.0f} plants were found in this view."
+    return f"{found['COUNT']:,.0f} plants were found.{_take_over(choices, layer)}"
 
 
-def _plants(choices: Choices) -> PlantLayer:
-    plants = PlantLayer(needed(choices.plants.currentLayer(), "Find the plants first."))
+def _remove_trial_runs(choices: Choices) -> None:
+    """Except any that the user has begun to work on."""
+    project = QgsProject.instance()
+    for layer in list(project.mapLayers().values()):
+        if layer.customProperty(_TRIAL) and not (
+            choices.includes(layer) or layer.isModified() or PlantLayer(layer).counts()
+        ):
+            project.removeMapLayer(layer)
+
+
+def _take_over(choices: Choices, found: Any) -> str:
+    """Make `found` the panel's plants. The result says what became of the earlier work."""
+    earlier, survey = choices.plants.currentLayer(), choices.survey.currentLayer()
+    remark = ""
+    if earlier is not None and earlier.isValid():
+        if flights.is_of_another_flight(earlier, choices.imagery.currentLayer()):
+            labels = "labels" if survey is None else "labels and the survey"
+            remark = f" This is another flight, so the earlier {labels} do not apply to it."
+            choices.survey.setLayer(None)
+        else:
+            remark = str(carry_over(PlantLayer(earlier), PlantLayer(found)))
+    for old in (earlier, QgsProject.instance().mapLayer(choices.summary.text())):
+        set_shown(old, False)
+    choices.plants.setLayer(found)
+    choices.summary.clear()
+    return remark
+
+
+def plants_of_this_flight(choices: Choices) -> PlantLayer:
+    layer = needed(choices.plants.currentLayer(), "Find the plants first.")
+    mosaic = choices.reading()["INPUT"][0]
+    if flights.is_of_another_flight(layer, mosaic):
+        raise Refusal(
+            f"The layer {layer.name()} belongs to another flight than {mosaic.name()}. Click Find "
+            "all plants, or choose that flight's orthomosaic again."
+        )
+    flights.bind(layer, mosaic)
+    plants = PlantLayer(layer)
     plants.save()
     return plants
 
 
 def train_classifier(choices: Choices) -> Job:
-    plants, reading, survey = _plants(choices), choices.reading(), choices.survey.currentLayer()
+    plants, reading, survey = (
+        plants_of_this_flight(choices),
+        choices.reading(),
+        choices.survey.currentLayer(),
+    )
     if survey is None and not plants.counts():
         raise Refusal("Label some plants first, or choose a survey.")
     measuring = {"PLANTS": plants.outlines(), "TEXTURE": True, "TRIM_CORNERS": True}
@@ -161,7 +199,7 @@ def train_classifier(choices: Choices) -> Job:
 
 
 def classify(choices: Choices, measured: str = "") -> Job:
-    plants = _plants(choices)
+    plants = plants_of_this_flight(choices)
     model = {
         "MODEL": needed(choices.classifier.filePath(), "Train a classifier first, or choose one.")
     }
@@ -177,7 +215,7 @@ def classify(choices: Choices, measured: str = "") -> Job:
 
 
 def map_disease(choices: Choices, canvas: Any) -> Job:
-    plants = _plants(choices)
+    plants = plants_of_this_flight(choices)
     if not plants.has_verdicts():
         raise Refusal("Classify the plants first.")
     summed = yield (

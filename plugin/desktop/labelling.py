@@ -137,7 +137,11 @@ class Labelling(QWidget):  # type: ignore[misc]
 
     def _recolour(self, *_: Any) -> None:
         layer, view = self.choices.imagery.currentLayer(), self.view.currentText()
-        if not (layer and colours.show(layer, self.choices.numbered_bands.text(), view)):
+        if not (
+            layer is not None
+            and layer.isValid()
+            and colours.show(layer, self.choices.numbered_bands.text(), view)
+        ):
             self.tally.setText(f"{view} needs a checked orthomosaic that has its bands.")
         self.canvas.setFocus()
 

@@ -7,14 +7,9 @@ from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction
 
 from ..declared import RESOURCES
+from .dialogs import open_dialog
 
 _TITLE = "&Phytoscope"
-
-
-def open_dialog(algorithm: str) -> None:
-    import processing
-
-    processing.execAlgorithmDialog(f"phytoscope:{algorithm}")
 
 
 class Menu:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsProject
@@ -21,10 +22,10 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from . import jobs
+from . import flights, jobs
 from .choices import Choices, needed
+from .dialogs import open_dialog
 from .labelling import Labelling
-from .menu import open_dialog
 from .plant_layer import PlantLayer
 from .runner import Job, Refusal, Runner, plain_label
 
@@ -56,6 +57,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
         self.labelling.retrain_asked.connect(lambda: self.runner.start(self._retrain()))
         self.runner.busy_changed.connect(self._refresh)
         self.choices.changed.connect(self._refresh)
+        self.choices.withdrawn.connect(self.runner.cancel)
         self._refresh()
 
     def _guide(self, canvas: Any) -> QWidget:
@@ -95,7 +97,9 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
                 ("Healthy class", chosen.healthy),
                 ("Classifier", chosen.classifier),
                 {
-                    "Label plants": lambda: self._label(chosen.plants.currentLayer(), True),
+                    "Label plants": lambda: self._label(
+                        jobs.plants_of_this_flight(chosen).layer, True
+                    ),
                     "Train and classify": lambda: jobs.train_classifier(chosen),
                     "Classify only": lambda: jobs.classify(chosen),
                 },
@@ -136,6 +140,8 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
     def _next(self) -> tuple[int, str]:
         """How many steps are done, and the button to press next."""
         chosen, layer = self.choices, self.choices.plants.currentLayer()
+        if layer is not None and flights.is_of_another_flight(layer, chosen.imagery.currentLayer()):
+            layer = None
         if not chosen.numbered_bands.text():
             return (
                 0,
@@ -145,7 +151,12 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
             return 1, "Find all plants"
         if layer is None:
             marked = chosen.boxes.currentLayer()
-            return 1, "Train detector" if marked and marked.featureCount() else "Mark plants"
+            return (
+                1,
+                "Train detector"
+                if marked is not None and marked.featureCount() > 0
+                else "Mark plants",
+            )
         if not (plants := PlantLayer(layer)).has_verdicts():
             if chosen.classifier.filePath():
                 return 2, "Classify only"
@@ -169,11 +180,8 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
     def _label(self, layer: Any, judging: bool) -> None:
         self.labelling.begin(needed(layer, "Find the plants first."), judging)
         summary = QgsProject.instance().mapLayer(self.choices.summary.text())
-        for other in (
-            summary,
-            self.choices.plots.currentLayer(),
-            layer,
-        ):  # plots would hide the plants
+        # Plots would hide the plants.
+        for other in (summary, self.choices.plots.currentLayer(), layer):
             jobs.set_shown(other, other is layer)
         self.pages.setCurrentIndex(1)
         self.runner.say("")
@@ -192,11 +200,13 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
 
     def _open_report(self) -> None:
         report = needed(self.choices.report.text(), "Training and mapping each write a report.")
+        if not Path(report).is_file():
+            raise Refusal(f"{report} is no longer there. Train or map again for a new report.")
         QDesktopServices.openUrl(QUrl.fromLocalFile(report))
 
     def close_down(self) -> None:
         """Unsaved labels stay in the layer's own edits, which QGIS asks about."""
-        self.runner.cancel()
+        self.runner.abandon()
         self.labelling.end(save=False)
         self.choices.deleteLater()
         self.iface.removeDockWidget(self)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import re
 from collections import Counter
+from itertools import chain, count
 from statistics import median
 from typing import Any
 
@@ -15,6 +16,7 @@ from qgis.core import (
     QgsField,
     QgsFillSymbol,
     QgsGeometry,
+    QgsPointXY,
     QgsRectangle,
     QgsRendererCategory,
     QgsVariantUtils,
@@ -27,6 +29,7 @@ from .runner import Refusal
 LABEL, PICK, KEY = "label", "pick", "panel_key"
 _VERDICTS = ("health", "confidence", "unfamiliar")
 _RANDOM_EVERY = 5
+_DELETED = "phytoscope/deleted"
 
 
 def fields(**kinds: str) -> list[QgsField]:
@@ -45,10 +48,26 @@ class PlantLayer:
 
     @property
     def suffix(self) -> str:
-        """Of the columns that hold the latest verdicts. A surveyed health column is never them."""
+        """Of the columns that hold the latest verdicts, or else of those that will.
+
+        A surveyor's own health and confidence are never taken for them.
+        """
+        names = [name.lower() for name in self.layer.fields().names()]
+        written = self._verdict_suffixes()
+        suffixes = chain(["", "_pred"], (f"_pred{number}" for number in count(2)))
+        unused = (s for s in suffixes if not any(name + s in names for name in _VERDICTS))
+        return written[-1] if written else next(unused)
+
+    def _verdict_suffixes(self) -> list[str]:
         names = self.layer.fields().names()
         found = [m[1] for name in names if (m := re.fullmatch(r"confidence(|_pred\d*)", name))]
-        return found[-1] if found else "_pred" * (self.layer.fields().lookupField("health") >= 0)
+        # A classifier writes unfamiliar beside them, and a detector writes score.
+        return [s for s in found if "unfamiliar" + s in names or (not s and "score" in names)]
+
+    def verdict_columns(self) -> set[str]:
+        names, suffixes = self.layer.fields().names(), self._verdict_suffixes()
+        chances = {name for name in names if suffixes and name.startswith("p_")}
+        return chances | {name + suffix for name in _VERDICTS for suffix in suffixes}
 
     def value(self, feature: QgsFeature, name: str) -> Any:
         index = self.layer.fields().lookupField(name)
@@ -65,7 +84,7 @@ class PlantLayer:
         }
 
     def has_verdicts(self) -> bool:
-        return bool(self.layer.fields().lookupField("confidence" + self.suffix) >= 0)
+        return bool(self._verdict_suffixes())
 
     def counts(self) -> Counter[str]:
         return Counter(str(label) for label in self.column(LABEL).values() if label is not None)
@@ -109,10 +128,13 @@ class PlantLayer:
 
     def set_label(self, plant: int, label: str, why: str) -> None:
         self.layer.beginEditCommand(f"Label {label}")
-        for name, value in ((LABEL, label), (PICK, why)):
-            self.layer.changeAttributeValue(plant, self.layer.fields().lookupField(name), value)
+        self.set_values(plant, {LABEL: label, PICK: why})
         self.layer.endEditCommand()
         self.layer.triggerRepaint()
+
+    def set_values(self, plant: int, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            self.layer.changeAttributeValue(plant, self.layer.fields().lookupField(name), value)
 
     def at(self, point: Any) -> int | None:
         spot = QgsGeometry.fromPointXY(point)
@@ -143,10 +165,20 @@ class PlantLayer:
         return int(feature.id())
 
     def delete(self, plant: int) -> None:
+        self.note_deleted(self.layer.getFeature(plant).geometry().boundingBox().center())
         self.layer.beginEditCommand("Delete plant")
         self.layer.deleteFeature(plant)
         self.layer.endEditCommand()
         self.layer.triggerRepaint()
+
+    def note_deleted(self, place: QgsPointXY) -> None:
+        """In the project, so that finding the plants again does not bring it back."""
+        earlier = self.layer.customProperty(_DELETED) or ""
+        self.layer.setCustomProperty(_DELETED, f"{earlier} {place.x()},{place.y()}")
+
+    def deleted(self) -> list[QgsPointXY]:
+        places = (self.layer.customProperty(_DELETED) or "").split()
+        return [QgsPointXY(*map(float, place.split(","))) for place in places]
 
     def outlines(self) -> QgsVectorLayer:
         """A copy for the algorithms, with only what they need and each plant's id."""

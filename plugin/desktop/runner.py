@@ -16,6 +16,7 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QWidget
 
 from ...analysis.errors import present
+from ..processes import CANCELLED
 
 # Yields an algorithm and its parameters, is sent its results, and returns a word for the user.
 Job = Generator[tuple[str, dict[str, Any]], dict[str, Any], str]
@@ -58,7 +59,7 @@ class Runner(QWidget):  # type: ignore[misc]
         self.job: Job | None = None
         self.message, self.bar, self.stop = plain_label(), QProgressBar(), QPushButton("Cancel")
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.stop.clicked.connect(self.cancel)
+        self.stop.clicked.connect(lambda: self.cancel())
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.message, 0, 0, 1, 2)
@@ -72,9 +73,17 @@ class Runner(QWidget):  # type: ignore[misc]
             self._become(job)
             self._advance(None)
 
-    def cancel(self) -> None:
+    def cancel(self, why: str = "") -> None:
         if self.job:
+            self.why_cancelled = why
             self.feedback.cancel()
+
+    def abandon(self) -> None:
+        """Cancel, and wait until the task no longer needs the plugin."""
+        if self.job:
+            self.task.executed.disconnect(self._finished)
+            self.cancel()
+            self.task.waitForFinished(10_000)
 
     def say(self, message: str, failed: bool = False) -> None:
         self.failed = failed
@@ -98,15 +107,26 @@ class Runner(QWidget):  # type: ignore[misc]
         except BaseException:
             self._become(None)
             raise
+        self._run(name, parameters)
+
+    def _run(self, name: str, parameters: dict[str, Any]) -> None:
         algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"phytoscope:{name}")
         self.title = algorithm.displayName()
-        self.context, self.feedback = QgsProcessingContext(), _Feedback()
-        self.context.setProject(QgsProject.instance())
+        self.why_cancelled = ""
+        self.feedback = _Feedback()
         self.feedback.progressChanged.connect(self._show_progress)
         self.feedback.said.connect(self._show_text)
         self.message.setText(self.title)
         self.bar.setValue(0)
-        self.task = QgsProcessingAlgRunnerTask(algorithm, parameters, self.context, self.feedback)
+        context = QgsProcessingContext()
+        context.setProject(QgsProject.instance())
+        self.task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, self.feedback)
+        if self.task.isCanceled():  # its inputs were refused
+            return self._finished(False, {})
+        # The task has bare pointers to these, and to any layer among the parameters. Were Python
+        # to free one before the task is gone, QGIS would crash.
+        in_use = context, self.feedback, parameters
+        self.task.executed.connect(lambda *_: in_use)
         self.task.executed.connect(self._finished)
         QgsApplication.taskManager().addTask(self.task)
 
@@ -118,9 +138,10 @@ class Runner(QWidget):  # type: ignore[misc]
 
     def _finished(self, succeeded: bool, results: dict[str, Any]) -> None:
         self.warnings += self.feedback.warnings
-        if self.feedback.isCanceled():
-            self._become(None, "Cancelled.")
-        elif succeeded:
+        errors = [error for error in self.feedback.errors if error != CANCELLED]
+        if succeeded and not self.feedback.isCanceled():
             self._advance(results)
+        elif errors and not self.why_cancelled:
+            self._become(None, f"{self.title}: {errors[0]}", True)
         else:
-            self._become(None, f"{self.title}: {' '.join(self.feedback.errors[:1])}", True)
+            self._become(None, f"{CANCELLED} {self.why_cancelled}".strip())

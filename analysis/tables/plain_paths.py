@@ -1,0 +1,47 @@
+"""Stand-ins for paths that pyogrio would take for addresses, and cut at a ! or a ;."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyogrio.util import vsi_path
+
+_STEM = "layer"
+
+
+def _is_misread(file: Path) -> bool:
+    return file.as_posix() not in Path(vsi_path(file)).as_posix()
+
+
+@contextmanager
+def for_reading(file: Path) -> Iterator[Path]:
+    """The file itself, or a link to it among links to its companions."""
+    if not _is_misread(file := file.absolute()):
+        yield file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for part in file.parent.iterdir():
+            if part.stem == file.stem:
+                link = Path(folder, _STEM + part.suffix)
+                try:
+                    link.symlink_to(part)
+                except OSError:  # Windows lets few users make links
+                    shutil.copyfile(part, link)
+        yield Path(folder, _STEM + file.suffix)
+
+
+@contextmanager
+def for_writing(file: Path) -> Iterator[Path]:
+    """The file itself, or a temporary one that takes its place afterwards."""
+    if not _is_misread(file := file.absolute()):
+        yield file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder, _STEM + file.suffix)
+        if file.exists():
+            shutil.copyfile(file, plain)
+        yield plain
+        for part in Path(folder).iterdir():
+            shutil.move(part, file.with_suffix(part.suffix))

@@ -1,0 +1,28 @@
+"""QGIS's proxy, as other programs take one."""
+
+import os
+from urllib.parse import quote
+
+from qgis.core import QgsNetworkAccessManager
+from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtNetwork import QNetworkProxy, QNetworkProxyFactory, QNetworkProxyQuery
+
+PACKAGES = "https://files.pythonhosted.org/packages/"
+
+
+def proxy_variables() -> dict[str, str]:
+    network, types = QgsNetworkAccessManager.instance(), QNetworkProxy.ProxyType
+    proxy = network.fallbackProxy()
+    if network.useSystemProxy():
+        proxy = QNetworkProxyFactory.systemProxyForQuery(QNetworkProxyQuery(QUrl(PACKAGES)))[0]
+    if proxy.type() == types.NoProxy or not proxy.hostName():
+        return {}
+    scheme = "socks5h" if proxy.type() == types.Socks5Proxy else "http"
+    login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
+    address = f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
+    direct = ",".join(QUrl.fromUserInput(url).host() for url in network.noProxyList())
+    variables = {"HTTPS_PROXY": address, "HTTP_PROXY": address, "NO_PROXY": direct}
+    # Where both spellings can exist, programs differ in which they prefer.
+    return (
+        variables if os.name == "nt" else variables | {k.lower(): v for k, v in variables.items()}
+    )
