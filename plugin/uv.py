@@ -28,11 +28,11 @@ from .settings import home
 from .systems import System
 
 _OFFLINE = "Check the connection and the proxy under Options > Network, or install from a folder."
+_REFILL = "Fill FOLDER again as the manual says, with this system and version of Python."
 _REMEDIES = {  # by what uv says
     r"[Nn]o space|not enough space": "Free some 3 GB on the disk, or 10 with a GPU.",
     r"no usable wheels|no wheels with a matching": "The packages are not built for this system or "
     "this version of Python, so it is not supported. Name a PYTHON of your own instead.",
-    r"provided package locations": "Fill the FOLDER as the manual says, on a like computer.",
     r"certificate": "The system does not trust the certificate of the server or of your proxy. Ask "
     "your IT department to install it, or install from a folder.",
 }
@@ -99,7 +99,7 @@ def run(
         if process.wait():
             why = " ".join(said[-12:])
             known = (words for sign, words in _REMEDIES.items() if re.search(sign, " ".join(said)))
-            remedy = next(known, _OFFLINE)
+            remedy = next(known, _REFILL if "--offline" in command else _OFFLINE)
             raise QgsProcessingException(
                 f"The installation failed, and any earlier one stays in use. {remedy} uv said: "
                 f"{why}"

@@ -86,6 +86,6 @@ def test_a_surveyors_own_columns_are_not_taken_for_verdicts(clumsy):
 def test_a_run_ends_cleanly_when_its_layer_its_project_or_the_plugin_goes(clumsy):
     assert clumsy["stopped"] == [
         "Cancelled. The layer plants was removed.",
-        "Cancelled. The layer orthomosaic was removed.",
+        "Cancelled. The project was closed.",
         "Choose an orthomosaic, or: Load example field",
     ]

@@ -1,7 +1,6 @@
 """Full disks, outputs that are inputs, limits, and users' text in every kind of output."""
 
 import json
-import resource
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -26,6 +25,7 @@ NASTY = "=cmd|'<img src=x onerror=1>&\"$a$\x07"
 @contextmanager
 def disk_with_room_for(size):
     """No file may grow past `size`, which a program meets just as it meets a full disk."""
+    resource = pytest.importorskip("resource", reason="it uses limits of POSIX")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:

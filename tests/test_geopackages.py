@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import sqlite3
 import subprocess
+import sys
 import threading
 from contextlib import closing
 
@@ -173,3 +174,14 @@ def test_a_disk_without_links_takes_a_new_file_too(boundary, tmp_path, monkeypat
     monkeypatch.setattr("os.link", no_links)
     grid(boundary, tmp_path / "card.gpkg")
     assert len(read(tmp_path / "card.gpkg")) == 4
+
+
+def test_a_file_is_read_after_a_power_cut_in_its_update(boundary, tmp_path):
+    crash = """import os, sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.executescript('''PRAGMA cache_size = 1; BEGIN; DROP TABLE boundary;
+    CREATE TABLE big AS SELECT randomblob(99999) FROM gpkg_spatial_ref_sys''')
+os._exit(0)"""
+    subprocess.run([sys.executable, "-c", crash, boundary], check=True)
+    assert (tmp_path / "boundary.gpkg-journal").exists()
+    assert grid(boundary, tmp_path / "a.gpkg")["COUNT"] == 4

@@ -66,7 +66,7 @@ def jobs(field, detector, tmp_path_factory):
 def test_a_killed_run_resumes_to_the_same_result(name, jobs, tmp_path, caplog):
     options, expected = jobs[name]
     options = options | {"output": str(tmp_path / expected.name)}
-    assert subprocess.run([sys.executable, "-c", KILLED, name, repr(options)]).returncode == -9
+    assert subprocess.run([sys.executable, "-c", KILLED, name, repr(options)]).returncode in (-9, 9)
     kept = sorted(Path(os.environ["XDG_CACHE_HOME"]).glob("phytoscope/unfinished/*/*.npz"))
     kept[0].write_bytes(b"cut short")
     with caplog.at_level(logging.INFO, "phytoscope"):

@@ -194,11 +194,12 @@ def taking_away(panel):
     choose_field(panel)
     panel.buttons["Find all plants"].click()
     pause(0.5)
-    qgis.utils.unloadPlugin("phytoscope")
+    assert panel.runner.job and qgis.utils.unloadPlugin("phytoscope")
     gc.collect()
     pause(1)
     project.clear()
     assert qgis.utils.loadPlugin("phytoscope") and qgis.utils.startPlugin("phytoscope")
+    assert show_panel() is not panel
     seen["stopped"].append(show_panel().advice.text())
 
 

@@ -137,7 +137,7 @@ def fail(*exception, **_):
 
 
 def end():
-    (FOLDER / "seen.json").write_text(json.dumps(seen))
+    (FOLDER / "seen.json").write_text(json.dumps(seen, default=str))
     os._exit(0)
 
 

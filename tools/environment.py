@@ -34,12 +34,6 @@ def solve_and_install(prefix: Path, packages: list[str]) -> None:
     async def install() -> None:
         system = rattler.Platform("win-64") if foreign else rattler.Platform.current()
         machine = rattler.VirtualPackage.detect()
-        if foreign:
-            machine = [
-                rattler.GenericVirtualPackage(
-                    rattler.PackageName("__win"), rattler.Version("10"), "0"
-                )
-            ]
         records = await rattler.solve(
             ["conda-forge"], conda, platforms=[system, "noarch"], virtual_packages=machine
         )

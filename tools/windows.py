@@ -22,7 +22,7 @@ from make_zip import make_zip
 HOME = CACHE / "windows"
 DRIVE, WHEELS = HOME / "wine/drive_c", HOME / "wheels"
 PYTHON = DRIVE / "Python311"
-FOR_WINDOWS = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11"]
+FOR_WINDOWS = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11.9"]
 UV = PREFIX / "bin/uv"
 
 
@@ -43,6 +43,7 @@ def wine(*command: object, folder: Path = ROOT, **variables: str) -> None:
         "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=",  # wine's C library lacks functions
         "WINEPATH": in_windows(PYTHON),
         "KMP_AFFINITY": "disabled",
+        "HF_HUB_ETAG_TIMEOUT": "600",  # Windows takes no timeout above 24 days
         "LC_ALL": "C.UTF-8",
     }
     words = [in_windows(word) if isinstance(word, Path) else word for word in command]
@@ -92,10 +93,10 @@ def prepare_wine() -> None:
 def download_wheels() -> None:
     """The folder that the manual has a user fill for a computer without a connection."""
     solve = [UV, "pip", "compile", "-q", PROJECT, "--all-extras", "-c", PINS, *FOR_WINDOWS]
-    subprocess.run([*solve, "-o", HOME / "wanted.txt"], check=True)
+    subprocess.run([*solve, "--upgrade", "-o", HOME / "wanted.txt"], check=True)
     uv = re.search(r"/uv-([\d.]+)-", PINS.with_name("uv.csv").read_text())[1]
     download = [PREFIX / "bin/python", "-m", "pip", "download", "-qqd", WHEELS, "--no-deps"]
-    built_for = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary", ":all:"]
+    built_for = ["--platform", "win_amd64", "--python-version", "3.11.9", "--only-binary", ":all:"]
     subprocess.run([*download, *built_for, "-r", HOME / "wanted.txt", f"uv=={uv}"], check=True)
 
 

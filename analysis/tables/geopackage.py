@@ -177,6 +177,13 @@ class Update:
         self.database.close()
 
 
+def recover(file: Path) -> None:
+    """Roll back what a crash left half written. GDAL could not, since it opens files read-only."""
+    if Path(f"{file}-journal").exists():
+        with _explained(file), closing(_connected(file)) as database:
+            _Schema(database).columns("gpkg_contents")
+
+
 def is_committed(file: str, layer: str, last_change: str) -> bool:
     """Opening the file also rolls back what a killed process left half written."""
     with _explained(Path(file)), closing(_connected(Path(file))) as database:

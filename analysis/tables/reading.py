@@ -16,7 +16,7 @@ from .. import provenance
 from ..errors import PhytoscopeError, listed
 from . import text
 from .columns import find_column
-from .geopackage import STYLE_TABLE, WAIT_SECONDS
+from .geopackage import STYLE_TABLE, WAIT_SECONDS, recover
 from .plain_paths import for_reading
 from .sources import default_layer, split_source
 
@@ -40,6 +40,7 @@ def read_rows(source: Path) -> pd.DataFrame:
     file, layer = split_source(source)
     if file.suffix.lower() in text.SUFFIXES:
         return text.read_table(file, layer).reset_index(drop=True)
+    recover(file)
     try:
         with for_reading(file) as plain, _waiting_for_writers():
             layer = _layer_in(plain, file, layer)

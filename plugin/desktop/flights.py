@@ -24,7 +24,8 @@ def _fingerprint(mosaic: Any) -> str:
             left = whole.xMinimum() + int(across * width) * pixel_width
             top = whole.yMaximum() - int(down * height) * pixel_height
             square = QgsRectangle(left, top - 4 * pixel_height, left + 4 * pixel_width, top)
-            digest.update(bytes(provider.block(1, square, 4, 4).data()))
+            block = provider.block(1, square, 4, 4)
+            digest.update(str([block.value(pixel) for pixel in range(16)]).encode())
     return digest.hexdigest()[:16]
 
 

@@ -111,6 +111,8 @@ def find_plants(choices: Choices, canvas: Any = None) -> Job:
         where["EXTENT"] = QgsReferencedRectangle(
             canvas.extent(), canvas.mapSettings().destinationCrs()
         )
+    elif (earlier := choices.plants.currentLayer()) is not None:
+        PlantLayer(earlier).save()
     found = yield "detectplants", choices.reading() | {"MODEL": model} | where
     _remove_trial_runs(choices)
     layer = added_layer(found["OUTPUT"], "Trial run" if canvas else "Plants")

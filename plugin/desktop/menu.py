@@ -43,5 +43,6 @@ class Menu:
         self.iface.removeToolBarIcon(self.actions[0])
         for action in self.actions:
             self.iface.removePluginMenu(_TITLE, action)
+            action.setParent(None)
         if self.panel:
             self.panel.close_down()
