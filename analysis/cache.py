@@ -13,13 +13,15 @@ from .provenance import VERSION
 _KEPT_DAYS = 14
 
 
+def cache_folder() -> Path:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return Path(cache or Path.home() / ".cache") / "phytoscope"
+
+
 def unfinished(ingredients: Iterable[bytes | str]) -> Path:
     """The folder, which may not exist yet, of the job that these decide. Old ones are cleared."""
-    cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    folder, digest = (
-        Path(cache or Path.home() / ".cache") / "phytoscope/unfinished",
-        hashlib.sha256(),
-    )
+    folder = cache_folder() / "unfinished"
+    digest = hashlib.sha256()
     for old in folder.glob("*"):
         with suppress(OSError):  # another run may be removing it
             if time.time() - old.stat().st_mtime > _KEPT_DAYS * 86400:

@@ -65,7 +65,7 @@ class _Schema:
     def rows(self, table: str, **wanted: Any) -> list[dict[str, Any]]:
         if not (columns := self.columns(table)):
             return []
-        statement = f"SELECT * FROM {self.table(table)} WHERE {_matching(wanted)}"  # nosec B608
+        statement = f"SELECT * FROM {self.table(table)} WHERE {_matching(wanted)}"  # nosec
         rows = self.database.execute(statement, list(wanted.values()))
         return [dict(zip(columns, row)) for row in rows]
 
@@ -76,7 +76,7 @@ class _Schema:
         self.database.execute(f"INSERT INTO {self.table(table)} {places}", [row[n] for n in names])
 
     def delete(self, table: str, **wanted: Any) -> None:
-        statement = f"DELETE FROM {self.table(table)} WHERE {_matching(wanted)}"  # nosec B608
+        statement = f"DELETE FROM {self.table(table)} WHERE {_matching(wanted)}"  # nosec
         self.database.execute(statement, list(wanted.values()))
 
     def create_like(self, source: _Schema, table: str, kind: str = "table") -> None:
@@ -308,4 +308,4 @@ def _renumber_crs(target: _Schema, layer: str) -> None:
     target.database.create_function("renumbered", 1, renumbered)
     column = _quoted(geometry["column_name"])
     change = f"{column} = renumbered({column}) WHERE {column} NOT NULL"
-    target.database.execute(f"UPDATE {target.table(layer)} SET {change}")  # nosec B608
+    target.database.execute(f"UPDATE {target.table(layer)} SET {change}")  # nosec

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...analysis.cache import cache_folder
 from ...analysis.errors import PhytoscopeError
 
 STRIDE = 8
@@ -177,8 +178,12 @@ def download(name: str) -> Path:
     backbone = BACKBONES[name]
     if backbone.revision is None:
         raise PhytoscopeError(f"The {name} backbone needs its weights as a file. {_by_hand(name)}")
+    wanted = backbone.repository, "model.safetensors"
     try:
-        file = hf_hub_download(backbone.repository, "model.safetensors", revision=backbone.revision)
+        file = hf_hub_download(*wanted, revision=backbone.revision)
+        if not Path(file).is_file():  # its cache is made of links, which some disks only pretend to
+            plain = cache_folder() / "weights" / backbone.revision
+            file = hf_hub_download(*wanted, revision=backbone.revision, local_dir=plain)
     except Exception as error:  # the hub's client passes on whatever its HTTP library raises
         cause = error.__cause__ or error
         why = re.sub(r"//\S*@", "//", f"{type(cause).__name__}: {cause}")  # a proxy's password
