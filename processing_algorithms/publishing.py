@@ -7,6 +7,7 @@ the matter if the worker is killed in between, which is why this runs on QGIS's 
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import shutil
@@ -31,6 +32,8 @@ def publish(moves: Mapping[Path, Path], in_the_way: Mapping[Path, Path], hidden:
     files = sorted((m for m in moves.items() if m[0] not in merged), key=lambda m: _is_gpkg(m[0]))
     if len(moves) == len(files) == 1 and files[0][0].is_file() and {*in_the_way} <= {files[0][1]}:
         return _move(*files[0])  # one rename is all or nothing by itself
+    for new, target in merged.items():
+        _require_room(new, target)
     with closing(Update(merged)) as update, uninterrupted:
         plan = {"aside": list(in_the_way.items()), "moves": files, "layers": update.stamps()}
         (unfinished := hidden / "journal.part").write_text(json.dumps(plan, default=str))
@@ -95,6 +98,16 @@ def _needs_merging(new: Path, target: Path) -> bool:
         return True
     probe.unlink()
     return False
+
+
+def _require_room(new: Path, target: Path) -> None:
+    """On some disks, SQLite needs room even to take back a write that found none."""
+    size = new.stat().st_size
+    if shutil.disk_usage(new.parent).free < size:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if os.name != "nt" and target.exists():  # a file's size may be limited; Windows would fill this
+        with new.parent.with_suffix(".room").open("wb") as probe:
+            probe.truncate(size + target.stat().st_size)
 
 
 def _move(new: Path, target: Path) -> None:

@@ -85,6 +85,7 @@ class Workflow(Algorithm):
                 with progress.part(done / whole, (done + step.share) / whole):
                     results[step] = _run(step.algorithm, _arguments(step, results, folder))
                 done += step.share
+                progress.report(done / whole)
         (figures,) = (results[step] for step in steps if step.algorithm.id == self.figures_of)
         return {name: figures[name] for name in self.figures}
 

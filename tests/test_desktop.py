@@ -16,7 +16,7 @@ def seen(detector, tmp_path_factory):
 
 def test_the_zip_installs_and_lists_everything_with_only_the_standard_library(seen):
     assert seen["third party"] == []
-    assert set(seen["algorithms"]) > {*ALGORITHMS, "installenvironment", "mapdisease"}
+    assert set(seen["algorithms"]) == {*ALGORITHMS, "installenvironment"}
 
 
 def test_the_panel_leads_to_a_true_map_and_is_kept_in_the_project(seen):

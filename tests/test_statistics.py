@@ -134,7 +134,7 @@ def test_dead_tissue_counts_unless_soil_is_masked(tmp_path):
     assert (whole["ndvi_mean"][0], masked["ndvi_mean"][0]) == pytest.approx((0.48, 0.8))
     assert whole["canopy_cover"][0] == masked["canopy_cover"][0] == 0.6
     assert whole["ndvi_mean"][1:].isna().all()
-    assert list(masked.columns) == list(whole.columns)
+    assert masked["ndvi_mean_input2"].equals(whole["ndvi_mean"])
     assert masked["pixels_input"].tolist() == [1, 2, 3, 4]
 
 

@@ -53,11 +53,9 @@ class Plots:
         first = np.unique(number[number >= 0], return_index=True)[1]
         table = plants.loc[number >= 0, [column]].iloc[first].reset_index(drop=True)
         if isinstance(plants, gpd.GeoDataFrame):
-            shapes = plants.geometry.groupby(pd.Series(number, plants.index))
-            hulls = [
-                shapely.GeometryCollection(list(shapes.get_group(n).dropna())).convex_hull
-                for n in range(len(keys))
-            ]
+            order = np.argsort(number, kind="stable")[np.count_nonzero(number < 0) :]
+            shapes = plants.geometry.to_numpy()[order]
+            hulls = shapely.convex_hull(shapely.geometrycollections(shapes, indices=number[order]))
             table = gpd.GeoDataFrame(
                 table, geometry=[h if h.area else None for h in hulls], crs=plants.crs
             )

@@ -56,7 +56,7 @@ class Settings:
             "overlap": 0 < self.overlap < 1,
         }
         if wrong := [name for name, is_sound in sound.items() if not is_sound]:
-            raise ValueError(f"these settings are impossible: {listed(wrong)}")
+            raise ValueError(f"these settings are out of range: {listed(wrong)}")
 
     @property
     def margin(self) -> int:
