@@ -57,14 +57,15 @@ def install_with_rattler(prefix: Path, packages: list[str]) -> None:
 
 def install_pins() -> Path:
     """A virtual environment beside QGIS, as Set up makes one on Linux, with the tests' packages."""
-    pinned, uv = PREFIX / "pinned", PREFIX / "bin/uv"
-    wanted, installed = PROJECT.read_bytes() + PINS.read_bytes(), pinned / "installed"
-    if not (installed.exists() and installed.read_bytes() == wanted):
+    for_tests = PROJECT.read_bytes().partition(b"[dependency-groups]")[2].partition(b"\n]")[0]
+    pinned = PREFIX / f"pinned-{hashlib.sha256(PINS.read_bytes() + for_tests).hexdigest()[:8]}"
+    uv = PREFIX / "bin/uv"
+    if not (installed := pinned / "installed").exists():
         print(f"Installing the pinned packages into {pinned}", file=sys.stderr)
         subprocess.run([uv, "venv", "-qc", "--python", PREFIX / "bin/python", pinned], check=True)
         packages = ["-r", PROJECT, "--all-extras", "--group", f"{PROJECT}:test", "-c", PINS]
         subprocess.run([uv, "pip", "install", "-q", "--python", pinned, *packages], check=True)
-        installed.write_bytes(wanted)
+        installed.touch()
     return pinned
 
 
