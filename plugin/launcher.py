@@ -17,13 +17,13 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from ..analysis.errors import SET_UP, present
 from ..analysis.tables.sources import hidden_folder, passing_folder
-from ..processing_algorithms.publishing import discard
+from ..processing_algorithms.machinery.publishing import discard
 from .declared import ROOT
 from .processes import foreign_environment, lines_of, running
 from .proxy import proxy_variables
 from .settings import own_python, worker_python
 
-WORKER = ROOT / "processing_algorithms" / "worker.py"
+WORKER = ROOT / "processing_algorithms/machinery/worker.py"
 _GRACE = 2  # seconds in which a cancelled worker can finish moving its outputs
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
-from . import parameters as kinds
-from .declaration import PathLike
+from .machinery import parameters as kinds
+from .machinery.declaration import PathLike
 
 if TYPE_CHECKING:
     from ..analysis.imagery.reader import Imagery

@@ -7,8 +7,8 @@ from ..analysis.errors import PhytoscopeError, listed
 from ..analysis.progress import log
 from . import common
 from .common import Bands, Files, Images, Mosaics, OptionalReport, Scale, Seed
-from .declaration import PathLike, Results, algorithm
-from .parameters import (
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import (
     Field,
     Input,
     Kind,
@@ -360,7 +360,7 @@ def stage_plants(
     """
     from ..analysis.cubes import stages
     from ..analysis.cubes.extraction import regions_of
-    from ..analysis.plants.health import Verdicts, with_predictions
+    from ..analysis.health.verdicts import Verdicts, with_predictions
     from ..analysis.tables.columns import with_columns
     from ..analysis.tables.reading import read_rows
     from ..analysis.tables.writing import write_rows

@@ -16,8 +16,8 @@ from .common import (
     Scale,
     Seed,
 )
-from .declaration import PathLike, Results, algorithm
-from .parameters import (
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import (
     Field,
     Folder,
     Input,
@@ -170,9 +170,9 @@ def train_detector(
 
     Example: for potatoes marked with points, set PLANT_SIZE=0.5 and leave the rest.
     """
+    from ..analysis.annotations.coco_folder import read_splits
+    from ..analysis.annotations.examples import gather_examples
     from ..analysis.imagery.opening import alike, open_images
-    from ..analysis.plants.coco_folder import read_splits
-    from ..analysis.plants.examples import gather_examples
     from ..models.classifier.labels import class_numbers
 
     if bool(dataset) == bool(annotations) or (dataset and (input or images or area)):
@@ -306,9 +306,9 @@ def detect_plants(
     opened = common.open_all(input, images, bands, scale)
 
     from ..analysis import progress
+    from ..analysis.finding.extent import Extent
+    from ..analysis.finding.outlines import canopy_outlines
     from ..analysis.long_runs import on_cluster
-    from ..analysis.plants.extent import Extent
-    from ..analysis.plants.outlines import canopy_outlines
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
     from ..models.detector.detection import Search, find_plants
@@ -386,8 +386,8 @@ def segment_plants(
 
     Example: PLANT_SIZE=0.3 for lettuces about 30 cm across.
     """
-    from ..analysis.plants.extent import Extent
-    from ..analysis.plants.segmentation import segment
+    from ..analysis.finding.extent import Extent
+    from ..analysis.finding.segmentation import segment
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..analysis import progress
 from ..analysis.errors import SET_UP, PhytoscopeError
 from ..analysis.progress import log
-from .declaration import Results, algorithm
+from .machinery.declaration import Results, algorithm
 
 # Each part is tried in a process of its own: on macOS, torch beside LightGBM crashes.
 _PARTS = {
@@ -60,7 +60,7 @@ def check_environment() -> Results:
 
 def _faults(names: list[str]) -> str:
     tried = subprocess.run(  # nosec B603
-        [sys.executable, "-c", _TRY, str(Path(__file__).with_name("worker.py")), *names],
+        [sys.executable, "-c", _TRY, str(Path(__file__).parent / "machinery/worker.py"), *names],
         capture_output=True,
         errors="replace",
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),

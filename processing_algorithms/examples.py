@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from .declaration import PathLike, Results, algorithm
-from .parameters import FolderOutput, Number
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import FolderOutput, Number
 
 
 @algorithm(

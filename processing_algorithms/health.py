@@ -7,8 +7,8 @@ from ..analysis.errors import PhytoscopeError
 from ..analysis.progress import log
 from . import common
 from .common import Files, Healthy, OptionalReport, PlotField, Seed, Words
-from .declaration import PathLike, Results, algorithm
-from .parameters import (
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import (
     Field,
     Folder,
     GpxOutput,
@@ -312,7 +312,7 @@ def _train(
     review_field: str = "",
 ) -> Results:
     from ..analysis import progress
-    from ..analysis.plants.survey import join_survey, own_labels
+    from ..analysis.health.survey import join_survey, own_labels
     from ..analysis.tables.reading import read_rows
     from ..models.classifier.training import train
 
@@ -330,7 +330,7 @@ def _train(
         )
     trained.model.save(Path(output))
     if report:
-        from ..models.classifier.report import write_report
+        from ..models.classifier.reports.page import write_report
 
         with progress.part(0.8, 1):
             write_report(Path(report), trained, given.left_out)
@@ -364,7 +364,7 @@ def classify_plants(
 
     Example: a plant gets health=diseased and confidence=0.93.
     """
-    from ..analysis.plants.health import companion
+    from ..analysis.health.verdicts import companion
     from ..analysis.spectra.columns import band_columns, wavelengths_of
     from ..analysis.tables import styles
     from ..analysis.tables.reading import read_located_rows, read_rows
@@ -428,7 +428,7 @@ def plan_scouting(
 
     Example: COUNT=15 with the last round's MODEL, and OUTPUT_GPX for the handheld GPS.
     """
-    from ..analysis.plants.survey import visited_plants
+    from ..analysis.health.survey import visited_plants
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
     from ..models.classifier import scouting

@@ -7,8 +7,8 @@ from ..analysis.errors import PhytoscopeError, listed
 from ..analysis.progress import log
 from . import common
 from .common import Bands, Images, Indices, Mosaic, Mosaics, PlantSize, Scale, Seed
-from .declaration import PathLike, Results, algorithm
-from .parameters import Field, FolderOutput, Input, Layer, Number, RasterOutput
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import Field, FolderOutput, Input, Layer, Number, RasterOutput
 
 
 @algorithm("Imagery", "Stack bands")
@@ -60,9 +60,9 @@ def clip_and_rotate(
     """
     import shapely
 
+    from ..analysis.imagery.placing import footprint, rows_by_image
     from ..analysis.imagery.products import write_rotated
     from ..analysis.imagery.row_angle import find_row_angle
-    from ..analysis.plants.geometry import footprint, rows_by_image
 
     image = common.open_one(input, bands, scale)
     field = footprint(image)
@@ -169,8 +169,8 @@ def tile_orthomosaic(
 
     Example: ANNOTATIONS=boxes.gpkg ZONES=plots.gpkg puts whole plots into train, val and test.
     """
-    from ..analysis.plants import patches
-    from ..analysis.plants.examples import gather_examples
+    from ..analysis.annotations import patches
+    from ..analysis.annotations.examples import gather_examples
     from ..models.classifier.labels import class_numbers
 
     marked = common.layer_at(annotations, "ANNOTATIONS")
@@ -224,8 +224,8 @@ def check_inputs(
 
     Example: BANDS=metashape on a five-band file returns blue,green,red,rededge,nir.
     """
+    from ..analysis.imagery.placing import rows_by_image
     from ..analysis.imagery.reader import UNIT_NAMES
-    from ..analysis.plants.geometry import rows_by_image
 
     opened = common.open_all(input, images, bands, scale)
     first = opened[0]
@@ -236,7 +236,7 @@ def check_inputs(
     if plots:
         rows_by_image(common.plots_at(plots, plot_field).table, opened, "PLOTS")
     if labels:
-        from ..analysis.plants.health import healthy_class
+        from ..analysis.health.verdicts import healthy_class
         from ..models.classifier.labels import class_numbers
 
         survey = common.layer_at(labels, "LABELS")

@@ -7,8 +7,17 @@ from ..analysis.errors import PhytoscopeError, listed
 from ..analysis.progress import log
 from . import common
 from .common import Bands, CanopyThreshold, Corner, Images, Indices, Mosaics, Plants, Scale
-from .declaration import PathLike, Results, algorithm
-from .parameters import Field, Folder, FolderOfTables, Input, Kind, Layer, LayerOutput, Number
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import (
+    Field,
+    Folder,
+    FolderOfTables,
+    Input,
+    Kind,
+    Layer,
+    LayerOutput,
+    Number,
+)
 
 
 @algorithm("Plants", "Import annotations", COUNT="Annotations imported")
@@ -30,8 +39,8 @@ def import_annotations(
 
     Example: INPUT=instances.json IMAGES=photos lays each COCO box on its photo.
     """
+    from ..analysis.annotations.importing import import_files
     from ..analysis.imagery.opening import raster_paths
-    from ..analysis.plants.importing import import_files
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
 
@@ -87,8 +96,8 @@ def evaluate_detections(
 
     Example: for trees surveyed as points, DISTANCE=3 accepts a crown found within 3 m.
     """
-    from ..analysis.plants import evaluation
-    from ..analysis.plants.health import health_column
+    from ..analysis.annotations import evaluation
+    from ..analysis.health.verdicts import health_column
     from ..analysis.tables.columns import require_column
 
     found, truth = common.layer_at(input, "INPUT"), common.layer_at(reference, "REFERENCE")
@@ -161,9 +170,9 @@ def plant_statistics(
     Example: INDICES=ndvi adds ndvi_mean, ndvi_std, ndvi_median, ndvi_p10 and ndvi_p90.
     """
     from ..analysis.long_runs import on_cluster
-    from ..analysis.plants.measuring import Plan, measure_plants
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
+    from ..analysis.zonal.measuring import Plan, measure_plants
 
     opened = common.open_all(input, images, bands, scale)
     if not model:

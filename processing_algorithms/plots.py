@@ -7,8 +7,8 @@ from ..analysis.errors import PhytoscopeError
 from ..analysis.progress import log
 from . import common
 from .common import Corner, HealthField, Healthy, MostShift, PlotField, PlotLayer, Words
-from .declaration import PathLike, Results, algorithm
-from .parameters import Field, Input, Kind, Layer, LayerOutput, Number, Raster, Text
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import Field, Input, Kind, Layer, LayerOutput, Number, Raster, Text
 
 
 @algorithm("Plots", "Plot grid", COUNT="Plots")
@@ -146,8 +146,8 @@ def plot_summary(
 
     Example: a plot with 30 diseased plants of 120 gets incidence 0.25, from 0.18 to 0.33.
     """
-    from ..analysis.plants.geometry import require_one_flight
-    from ..analysis.plants.health import Verdicts
+    from ..analysis.health.verdicts import Verdicts
+    from ..analysis.imagery.placing import require_one_flight
     from ..analysis.plots import summary
     from ..analysis.plots.membership import Plots
     from ..analysis.tables import styles
@@ -223,7 +223,7 @@ def plot_severity(
 
     Example: for a raster of the classes H, A, B and G, set HEALTHY=H DISEASED=A,B.
     """
-    from ..analysis.plants.health import with_predictions
+    from ..analysis.health.verdicts import with_predictions
     from ..analysis.tables import styles
     from ..analysis.tables.writing import write_rows
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from ..analysis.errors import PhytoscopeError
 from . import common
 from .common import Healthy, OptionalReport, Seed, Words
-from .declaration import PathLike, Results, algorithm
 from .health import GroupField, Method, Order, Preprocessing, Test, Validation, Wavelengths, Window
-from .parameters import (
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import (
     Field,
     FolderOfTables,
     FolderOutput,
@@ -195,7 +195,7 @@ def select_bands(
 
     Example: MOST_BANDS=6 looks for the filters of a six-band camera.
     """
-    from ..analysis.plants.survey import own_labels
+    from ..analysis.health.survey import own_labels
     from ..analysis.tables.reading import read_located_rows, read_rows
     from ..analysis.tables.writing import write_rows
     from ..models.bands import selection

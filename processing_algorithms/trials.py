@@ -17,8 +17,8 @@ from .common import (
     Seed,
     Words,
 )
-from .declaration import PathLike, Results, algorithm
-from .parameters import (
+from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.parameters import (
     Field,
     Kind,
     Layer,
@@ -67,9 +67,9 @@ def trial_analysis(
 
     Example: VALUE_FIELD=incidence TREATMENT_FIELD=fungicide CHECK=water.
     """
-    from ..analysis.plots.anova import analyse, plot_values
     from ..analysis.tables.reading import read_rows
     from ..analysis.tables.writing import write_rows
+    from ..analysis.trials.models import analyse, plot_values
 
     plots = plot_values(
         read_rows(Path(input)), value_field, treatment_field, block_field, plot_field
@@ -77,7 +77,7 @@ def trial_analysis(
     analysis = analyse(plots, transform, check, alpha)
     write_rows(analysis.means, Path(output))
     if report:
-        from ..analysis.plots.reports import write_trial_report
+        from ..analysis.trials.reports import write_trial_report
 
         write_trial_report(Path(report), analysis, value_field, transform, alpha)
     return {"F": float(analysis.treatment_row["F"]), "P": float(analysis.treatment_row["p"])}
@@ -122,7 +122,7 @@ def disease_hotspots(
 
     Example: DISTANCE=3 BUFFER=2 looks 3 m around each plant, and widens the zones by 2 m.
     """
-    from ..analysis.plants.health import Verdicts
+    from ..analysis.health.verdicts import Verdicts
     from ..analysis.plots.hotspots import find_hotspots, treatment_zones
     from ..analysis.tables import styles
     from ..analysis.tables.columns import require_numbers, with_columns
@@ -202,13 +202,13 @@ def disease_progress(
     """
     import numpy as np
 
-    from ..analysis.plants.health import Verdicts
-    from ..analysis.plots import epidemic
+    from ..analysis.health.verdicts import Verdicts
     from ..analysis.plots.membership import Plots
     from ..analysis.tables import styles
     from ..analysis.tables.columns import full_scale, with_columns
     from ..analysis.tables.reading import read_rows
     from ..analysis.tables.writing import write_rows
+    from ..analysis.trials import epidemics as epidemic
 
     files = common.paths(input)
     flights = epidemic.Flights.parse(str(dates), len(files))
@@ -262,7 +262,7 @@ def disease_progress(
         )
     write_rows(table, Path(output), styles.by_percent("raudpc", 1))
     if report:
-        from ..analysis.plots.reports import write_progress_report
+        from ..analysis.trials.reports import write_progress_report
 
         write_progress_report(Path(report), table, outlines.column, curves, flights.days, name)
     return {
@@ -300,7 +300,7 @@ def field_report(
 
     Example: INPUT from Plot summary; add PLANTS and IMAGERY for pictures of plants.
     """
-    from ..analysis.plants.health import health_column
+    from ..analysis.health.verdicts import health_column
     from ..analysis.plots.field_report import write_field_report
     from ..analysis.plots.membership import Plots
     from ..analysis.tables.columns import find_column, require_column, require_numbers

@@ -4,15 +4,15 @@ from typing import Any
 
 from .common import Files, Words
 from .cubes import align_bands, classify_pixels, denoise_cube, stage_plants
-from .declaration import PathLike
 from .detection import detect_plants, train_detector
 from .health import Method, classify_plants, train_classifier
 from .imagery import check_inputs
-from .parameters import ReportOutput, Text
+from .machinery.declaration import PathLike
+from .machinery.parameters import ReportOutput, Text
+from .machinery.steps import Step, workflow
 from .plants import plant_statistics
 from .plots import plot_summary
 from .spectra import Average, Values, import_spectra, select_bands
-from .steps import Step, workflow
 from .trials import field_report
 
 

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_info
 import phytoscope
 from phytoscope.analysis import progress
 from phytoscope.analysis.blocks import map_blocks
+from phytoscope.analysis.finding import tiling
 from phytoscope.analysis.imagery.opening import open_image
 from phytoscope.analysis.imagery.resampled import Resampled
-from phytoscope.analysis.plants import tiling
 
 
 def test_few_blocks_are_in_memory_however_many_there_are():

@@ -11,7 +11,7 @@ from support import ROLES, layer, needs_data, raster, read, refused, saved
 from toolbox import DATA
 
 import phytoscope
-from phytoscope.analysis.plants.survey import join_survey
+from phytoscope.analysis.health.survey import join_survey
 from phytoscope.analysis.tables.reading import read_rows
 from phytoscope.models.classifier.features import choose_features
 from phytoscope.models.classifier.model import Model

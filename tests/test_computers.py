@@ -30,8 +30,9 @@ from support import behind_proxy, on_posix, refused
 from toolbox import command
 
 import phytoscope
-from phytoscope.models.detector import detection, quickening
-from phytoscope.models.detector.network import PlantRCNN
+from phytoscope.models.detector import detection
+from phytoscope.models.detector.rcnn import inference as quickening
+from phytoscope.models.detector.rcnn.network import PlantRCNN
 
 SOURCES = [file for folder in FOLDERS for file in (ROOT / folder).rglob("*.py")]
 PINS = ROOT / "resources/pins/constraints.txt"

@@ -6,7 +6,7 @@ import pytest
 from desktop import in_desktop
 
 import phytoscope
-from phytoscope.processing_algorithms.declaration import ALGORITHMS
+from phytoscope.processing_algorithms.machinery.declaration import ALGORITHMS
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from support import ROLES, layer, needs_data, raster, read, refused
 from toolbox import DATA
 
 import phytoscope
-from phytoscope.analysis.plants.geometry import transformed
+from phytoscope.analysis.geometry.shapes import transformed
 
 
 @pytest.fixture

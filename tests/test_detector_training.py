@@ -17,16 +17,16 @@ from torchvision.ops import roi_align, sigmoid_focal_loss
 
 import phytoscope
 from phytoscope.analysis import progress
+from phytoscope.analysis.annotations.examples import gather_examples
+from phytoscope.analysis.geometry.shapes import transformed
 from phytoscope.analysis.imagery.opening import open_image
-from phytoscope.analysis.plants.examples import gather_examples
-from phytoscope.analysis.plants.geometry import transformed
 from phytoscope.models.detector import training
 from phytoscope.models.detector.backbones import BACKBONES
 from phytoscope.models.detector.detector import Detector
 from phytoscope.models.detector.learner import SCHEDULES, Learner
-from phytoscope.models.detector.losses import HealthLoss, supervised_contrastive_loss
-from phytoscope.models.detector.network import PlantRCNN
-from phytoscope.models.detector.regions import aligned_regions
+from phytoscope.models.detector.rcnn.losses import HealthLoss, supervised_contrastive_loss
+from phytoscope.models.detector.rcnn.network import PlantRCNN
+from phytoscope.models.detector.rcnn.regions import aligned_regions
 from phytoscope.models.detector.scenes import read_scenes
 
 

@@ -17,14 +17,14 @@ from hypothesis import strategies as st
 from support import ROLES, raster, reflectance
 
 import phytoscope
+from phytoscope.analysis.finding.extent import Extent
 from phytoscope.analysis.imagery.classes import class_values
 from phytoscope.analysis.imagery.indices import choose_indices
 from phytoscope.analysis.imagery.opening import open_image
-from phytoscope.analysis.plants.extent import Extent
-from phytoscope.analysis.plants.recipe import Recipe
-from phytoscope.analysis.plots.epidemic import Flights
 from phytoscope.analysis.spectra import columns, files, tabular
 from phytoscope.analysis.tables import text
+from phytoscope.analysis.trials.epidemics import Flights
+from phytoscope.analysis.zonal.recipe import Recipe
 from phytoscope.models.classifier.features import choose_features
 from phytoscope.models.classifier.task import Options
 

@@ -11,7 +11,7 @@ from rasterio.transform import Affine
 from support import NORTH_UP, ROLES, UTM, layer, raster, read, reflectance, refused, saved
 
 import phytoscope
-from phytoscope.analysis.plants.geometry import in_metres, moved_to, transformed
+from phytoscope.analysis.geometry.shapes import in_metres, moved_to, transformed
 from phytoscope.analysis.tables.reading import read_layer
 from phytoscope.analysis.tables.writing import write_rows
 

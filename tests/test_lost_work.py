@@ -19,14 +19,14 @@ from support import NORTH_UP, ROLES, layer, raster, read, reflectance, refused, 
 import phytoscope
 from phytoscope import PhytoscopeError
 from phytoscope.analysis import progress
+from phytoscope.analysis.annotations.coco_folder import read_splits
+from phytoscope.analysis.geometry.shapes import transformed
 from phytoscope.analysis.imagery.opening import open_image
-from phytoscope.analysis.plants.coco_folder import read_splits
-from phytoscope.analysis.plants.geometry import transformed
-from phytoscope.analysis.plants.recipe import statistic_columns
 from phytoscope.analysis.tables.columns import with_columns
 from phytoscope.analysis.tables.geopackage import Update
 from phytoscope.analysis.tables.reading import read_rows
-from phytoscope.processing_algorithms.publishing import discard
+from phytoscope.analysis.zonal.recipe import statistic_columns
+from phytoscope.processing_algorithms.machinery.publishing import discard
 
 PLANT = transformed(shapely.box(2, 2, 12, 12), NORTH_UP)
 LITTER = (".DS_Store", "desktop.ini", "Thumbs.db")

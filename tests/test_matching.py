@@ -13,8 +13,9 @@ from support import layer, refused
 from torchvision.ops import nms
 
 import phytoscope
-from phytoscope.analysis.plants import matching, tiling
-from phytoscope.analysis.plants.geometry import plant_boxes
+from phytoscope.analysis.finding import tiling
+from phytoscope.analysis.geometry import matching
+from phytoscope.analysis.geometry.boxes import plant_boxes
 
 
 @given(st.integers(0, 10_000))

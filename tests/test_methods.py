@@ -14,12 +14,13 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from phytoscope.models.classifier import scores, trees
-from phytoscope.models.classifier.folds import k_folds, outer_folds
-from phytoscope.models.classifier.methods import METHODS
-from phytoscope.models.classifier.model import softmax, verdicts
-from phytoscope.models.classifier.problem import Problem
-from phytoscope.models.classifier.selection import Candidate
+from phytoscope.models.classifier.estimators import trees
+from phytoscope.models.classifier.estimators.methods import METHODS
+from phytoscope.models.classifier.estimators.pipeline import softmax, verdicts
+from phytoscope.models.classifier.estimators.problem import Problem
+from phytoscope.models.classifier.validation.nested import scores
+from phytoscope.models.classifier.validation.nested.folds import k_folds, outer_folds
+from phytoscope.models.classifier.validation.nested.selection import Candidate
 
 
 def made(classes):

@@ -14,8 +14,8 @@ from support import NORTH_UP, UTM, layer, needs_data, raster, read, refused, sav
 from toolbox import DATA
 
 import phytoscope
-from phytoscope.analysis.plants.geometry import transformed
-from phytoscope.analysis.plants.survey import join_survey
+from phytoscope.analysis.geometry.shapes import transformed
+from phytoscope.analysis.health.survey import join_survey
 from phytoscope.analysis.plots.incidence import ErrorCounts, corrected, wilson
 
 

@@ -26,12 +26,12 @@ from toolbox import command
 from phytoscope.analysis.imagery.bands import CAMERAS
 from phytoscope.analysis.provenance import VERSION
 from phytoscope.analysis.simulation.rendering import SPECTRA
-from phytoscope.models.classifier.methods import METHODS
+from phytoscope.models.classifier.estimators.methods import METHODS
 from phytoscope.models.detector.backbones import BACKBONES
 from phytoscope.models.detector.learner import SCHEDULES
 from phytoscope.plugin.systems import this_system
 from phytoscope.processing_algorithms import common, detection, health
-from phytoscope.processing_algorithms.declaration import ALGORITHMS
+from phytoscope.processing_algorithms.machinery.declaration import ALGORITHMS
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +124,7 @@ def test_the_wheel_lists_every_package_and_the_same_version():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     folders = [
         file.parent
-        for pattern in ("", "[a-z]*/", "[a-z]*/*/")
+        for pattern in ("", "[a-z]*/", "[a-z]*/*/", "[a-z]*/*/*/")
         for file in ROOT.glob(f"{pattern}__init__.py")
     ]
     found = {".".join(("phytoscope" / Path(folder).relative_to(ROOT)).parts) for folder in folders}
@@ -141,8 +141,8 @@ def test_the_plugins_own_code_is_python_39():
         "analysis/progress.py",
         "analysis/tables/geopackage.py",
         "analysis/tables/sources.py",
-        "processing_algorithms/publishing.py",
-        "processing_algorithms/worker.py",
+        "processing_algorithms/machinery/publishing.py",
+        "processing_algorithms/machinery/worker.py",
     ]
     for file in [*(ROOT / name for name in shared), *ROOT.glob("plugin/**/*.py")]:
         source = file.read_text()

@@ -12,7 +12,7 @@ from support import NORTH_UP, ROLES, layer, needs_data, raster, read, reflectanc
 from toolbox import DATA
 
 import phytoscope
-from phytoscope.analysis.plants.geometry import transformed
+from phytoscope.analysis.geometry.shapes import transformed
 
 
 def test_rotation_finds_the_rows_and_stays_georeferenced(field, measured, tmp_path):

@@ -23,14 +23,14 @@ from toolbox import run
 
 import phytoscope
 from phytoscope.models.bands.genetic import Evolution
-from phytoscope.models.bands.judges import Discriminant
+from phytoscope.models.bands.scorers import Discriminant
 from phytoscope.models.bands.vote import forward_order
-from phytoscope.models.classifier import pls, rules
-from phytoscope.models.classifier.methods import METHODS
+from phytoscope.models.classifier.estimators import pls, rules
+from phytoscope.models.classifier.estimators.methods import METHODS
+from phytoscope.models.classifier.estimators.predictors import Predictor
+from phytoscope.models.classifier.estimators.preprocessing import Preprocessing
+from phytoscope.models.classifier.estimators.problem import Problem
 from phytoscope.models.classifier.model import Model
-from phytoscope.models.classifier.predictors import Predictor
-from phytoscope.models.classifier.preprocessing import Preprocessing
-from phytoscope.models.classifier.problem import Problem
 
 ROWS, TARGET = make_classification(200, 8, n_informative=5, n_redundant=0, random_state=0)
 PROBLEM = Problem(ROWS, TARGET, np.arange(200), 2)

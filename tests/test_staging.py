@@ -11,11 +11,11 @@ from support import NORTH_UP, layer, needs_data, raster, read, refused
 from toolbox import DATA, run
 
 import phytoscope
+from phytoscope.analysis.geometry.shapes import transformed
 from phytoscope.analysis.imagery.opening import open_image
-from phytoscope.analysis.plants.geometry import transformed
-from phytoscope.models.classifier import networks
+from phytoscope.models.classifier.estimators import networks
+from phytoscope.models.classifier.estimators.problem import Problem
 from phytoscope.models.classifier.model import Model
-from phytoscope.models.classifier.problem import Problem
 from phytoscope.models.classifier.shortcut import find_shortcut
 
 

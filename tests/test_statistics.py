@@ -16,11 +16,11 @@ from support import NORTH_UP, ROLES, UTM, layer, needs_data, raster, read, refle
 from toolbox import DATA, run
 
 import phytoscope
+from phytoscope.analysis.geometry.shapes import transformed
 from phytoscope.analysis.imagery.indices import STUDY_INDICES, Planes
-from phytoscope.analysis.plants import statistics
-from phytoscope.analysis.plants.geometry import transformed
-from phytoscope.analysis.plants.pixels import pixel_runs
-from phytoscope.analysis.plants.recipe import STATISTICS
+from phytoscope.analysis.zonal import statistics
+from phytoscope.analysis.zonal.pixels import pixel_runs
+from phytoscope.analysis.zonal.recipe import STATISTICS
 
 
 def by_numpy(values):

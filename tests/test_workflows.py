@@ -23,10 +23,10 @@ from support import on_posix, read, refused
 from toolbox import attempt, command, run
 
 import phytoscope
-from phytoscope.processing_algorithms import worker
-from phytoscope.processing_algorithms.declaration import ALGORITHMS
-from phytoscope.processing_algorithms.parameters import LayerOutput, Output
-from phytoscope.processing_algorithms.steps import Wire, Workflow
+from phytoscope.processing_algorithms.machinery import worker
+from phytoscope.processing_algorithms.machinery.declaration import ALGORITHMS
+from phytoscope.processing_algorithms.machinery.parameters import LayerOutput, Output
+from phytoscope.processing_algorithms.machinery.steps import Wire, Workflow
 
 WORKFLOWS = [name for name, one in ALGORITHMS.items() if isinstance(one, Workflow)]
 OLD = b"from an earlier run"
@@ -178,7 +178,7 @@ def test_on_a_mac_the_classifier_trains_apart_from_torch(inputs, tmp_path, monke
 
     together, apart, run_apart = train("a.zip"), [], worker.run_apart
     monkeypatch.setattr(
-        "phytoscope.processing_algorithms.steps.sys",
+        "phytoscope.processing_algorithms.machinery.steps.sys",
         SimpleNamespace(platform="darwin", modules=sys.modules),
     )
     monkeypatch.setattr(worker, "run_apart", lambda *job: apart.append(job[0]) or run_apart(*job))

@@ -18,6 +18,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "phytos
 PREFIX = CACHE / f"env-{hashlib.sha256(SPECIFICATION.read_bytes()).hexdigest()[:12]}"
 # Written last, so that an interrupted build is never taken for a finished one.
 ACTIVATION = PREFIX / "activate.sh"
+FIXTURES = ROOT / "tests/fixtures"  # which the benchmarks share
 PROJECT, PINS = ROOT / "pyproject.toml", ROOT / "resources/pins/constraints.txt"
 
 
@@ -86,7 +87,7 @@ def run(command: list[str], pinned: Path | None) -> None:
     if not link.is_symlink():
         link.symlink_to("..")
     os.environ["QGIS_PLUGINPATH"] = str(development)
-    os.environ["PYTHONPATH"] = f"{development}:{ROOT / 'tools'}:{ROOT / 'benchmarks'}"
+    os.environ["PYTHONPATH"] = f"{development}:{ROOT / 'tools'}:{ROOT / 'benchmarks'}:{FIXTURES}"
     os.environ["QGIS_CUSTOM_CONFIG_PATH"] = str(development / "profile")
     # rattler compiles no bytecode, so without this every import would compile its package again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

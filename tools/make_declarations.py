@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the algorithms)
-from phytoscope.processing_algorithms.declaration import ALGORITHMS, Parameter
+from phytoscope.processing_algorithms.machinery.declaration import ALGORITHMS, Parameter
 
 FILE = Path(__file__).parents[1] / "resources/algorithms.json"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import phytoscope
 from phytoscope.analysis.imagery.indices import INDICES, bands_needed
 from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the algorithms)
-from phytoscope.processing_algorithms.declaration import ALGORITHMS, Algorithm, Parameter
+from phytoscope.processing_algorithms.machinery.declaration import ALGORITHMS, Algorithm, Parameter
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 GROUPS = [

@@ -15,8 +15,8 @@ from qgis.PyQt.QtCore import QPointF
 
 from phytoscope import classFactory
 from phytoscope.processing_algorithms import api  # noqa: F401 (it registers the algorithms)
-from phytoscope.processing_algorithms.declaration import ALGORITHMS
-from phytoscope.processing_algorithms.steps import Step, Workflow
+from phytoscope.processing_algorithms.machinery.declaration import ALGORITHMS
+from phytoscope.processing_algorithms.machinery.steps import Step, Workflow
 
 Source = QgsProcessingModelChildParameterSource
 

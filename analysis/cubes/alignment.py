@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
+from ..geometry.shapes import transformed
 from ..imagery.products import inside, warp_plan, write_stack
 from ..imagery.reader import BLOCK_PIXELS, Imagery, Pixels, bounds_of, grid, grown
 from ..imagery.resampled import Resampled
 from ..imagery.writer import created_like, windows_like, write_stored
-from ..plants.geometry import transformed
 from .registration import Fit, Matrix, Template, pyramid
 
 _MOST_KEYS, _KEYS_USED, _LARGEST_SIDE, _BANDS_AT_ONCE = 20, 6, 2048, 4

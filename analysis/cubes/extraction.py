@@ -13,15 +13,16 @@ from skimage.filters import threshold_otsu
 
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
+from ..geometry.shapes import centres, transformed
 from ..imagery.indices import CANOPY_THRESHOLDS, Planes, bands_needed, canopy_index
+from ..imagery.placing import rows_by_image
 from ..imagery.reader import Imagery, Pixels, bounds_of, covering, grid, overlap
-from ..plants.geometry import centres, rows_by_image, transformed
-from ..plants.pixels import pixel_runs
-from ..plants.recipe import COLUMN, Recipe
 from ..progress import log
 from ..spectra.columns import MOMENTS, column_name
 from ..spectra.snv import standardised
 from ..tables.columns import with_columns
+from ..zonal.pixels import pixel_runs
+from ..zonal.recipe import COLUMN, Recipe
 
 MOST_VALUES = 100_000_000
 

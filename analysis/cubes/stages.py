@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import PhytoscopeError, listed
+from ..geometry.shapes import transformed
 from ..imagery.classes import open_classes
-from ..plants.geometry import transformed
 from ..plots.severity import class_counts
 from ..tables.columns import as_key, find_column, require_numbers
 from .extraction import regions_of

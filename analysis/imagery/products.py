@@ -104,7 +104,7 @@ class _Rotating:
 
 def write_rotated(image: Imagery, boundary: Any, angle: float, path: Path) -> None:
     """The part inside `boundary`, on square pixels whose rows run at `angle` from east."""
-    from ..plants.geometry import transformed
+    from ..geometry.shapes import transformed
 
     size = math.sqrt(math.prod(image.pixel_size))
     turned = ~image.ground * Affine.rotation(angle) * Affine.scale(size, -size)

@@ -128,7 +128,7 @@ class Imagery:
     @cached_property
     def ground(self) -> Affine:
         """The linear map from CRS units to metres at the image's centre."""
-        from ..ground import metres_per_unit
+        from ..geometry.ground import metres_per_unit
 
         centre = self.transform * (self.width / 2, self.height / 2)
         return Affine.scale(*metres_per_unit(self.crs, *centre))

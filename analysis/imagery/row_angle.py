@@ -10,7 +10,7 @@ from rasterio.windows import Window
 from scipy import fft, ndimage
 
 from ..errors import PhytoscopeError
-from ..plants.geometry import transformed
+from ..geometry.shapes import transformed
 from .indices import Planes, bands_needed, canopy_index
 from .products import inside
 from .reader import Imagery, bounds_of, covering, grid

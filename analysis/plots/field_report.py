@@ -11,10 +11,11 @@ import shapely
 from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
+from ..geometry.shapes import centres, in_metres, transformed
+from ..health.verdicts import companion
 from ..imagery.pictures import shown_bands, true_colour
+from ..imagery.placing import rows_by_image
 from ..imagery.reader import Imagery, covering
-from ..plants.geometry import centres, in_metres, rows_by_image, transformed
-from ..plants.health import companion
 from ..report import Report
 from ..tables import styles
 from ..tables.columns import as_labels, find_column, full_scale, tidy_names

@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from ..errors import PhytoscopeError, listed
-from ..plants.geometry import in_metres, metric, transformed
+from ..geometry.shapes import in_metres, metric, transformed
 from ..tables import text
 from ..tables.columns import (
     as_keys,

@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.spatial import KDTree
 
 from ..errors import PhytoscopeError
-from ..plants.geometry import centres, in_metres, metric, transformed
+from ..geometry.shapes import centres, in_metres, metric, transformed
 
 MOST_LINKS, MOST_GRADED = 20_000_000, 20_000
 

@@ -10,7 +10,8 @@ import pandas as pd
 import shapely
 
 from ..errors import PhytoscopeError, listed
-from ..plants.geometry import Numbers, same_image, shapes_in
+from ..geometry.shapes import Numbers, shapes_in
+from ..imagery.placing import same_image
 from ..tables.columns import as_keys, find_column, require_column, with_columns
 
 PLOT_NAMES = ("plot", "plot_id", "plot_name")
@@ -49,7 +50,7 @@ class Plots:
     def grouping(cls, plants: pd.DataFrame, field: str) -> tuple["Plots", Numbers]:
         """A plot for each value of a column, and each plant's plot."""
         column = require_column(plants, field, "GROUP_FIELD")
-        number, keys = pd.factorize(as_keys(plants[column]))
+        number, _ = pd.factorize(as_keys(plants[column]))
         first = np.unique(number[number >= 0], return_index=True)[1]
         table = plants.loc[number >= 0, [column]].iloc[first].reset_index(drop=True)
         if isinstance(plants, gpd.GeoDataFrame):

@@ -8,8 +8,8 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from ..plants.geometry import Numbers, centres, in_metres, metric
-from ..plants.rows import Pattern, find_pattern, number_rows
+from ..geometry.shapes import Numbers, centres, in_metres, metric
+from ..stand.rows import Pattern, find_pattern, number_rows
 from .membership import Plots
 
 

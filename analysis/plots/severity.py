@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..blocks import map_blocks
 from ..imagery.reader import Imagery, grid
-from ..plants.measuring import plant_groups
-from ..plants.pixels import Group, pixel_runs
+from ..zonal.measuring import plant_groups
+from ..zonal.pixels import Group, pixel_runs
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ..plants.geometry import Numbers, are_rectangles, centres, in_metres, metric, shapes_in
+from ..geometry.boxes import are_rectangles
+from ..geometry.shapes import Numbers, centres, in_metres, metric, shapes_in
 from ..progress import log
 from ..tables.columns import find_column, with_columns
 from .incidence import ErrorCounts, corrected, wilson
@@ -30,7 +31,7 @@ class Stand:
 
 def since(earlier: gpd.GeoDataFrame, stand: Stand, plots: Plots, most_shift: float) -> Stand:
     """The stand, with plots taken to be drawn on the later flight."""
-    from ..plants.flights import match_flights
+    from ..stand.registration import match_flights
 
     plants, plot_of = stand.plants, stand.plot_of
     earlier = earlier[earlier.geometry.notna()]

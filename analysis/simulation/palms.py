@@ -15,8 +15,8 @@ from rasterio.windows import Window
 from scipy import ndimage
 
 from ..blocks import map_blocks
+from ..geometry.shapes import transformed
 from ..imagery.writer import created
-from ..plants.geometry import transformed
 from ..tables.writing import write_rows
 from .trial import CRS, ORIGIN
 

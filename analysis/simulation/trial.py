@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 from scipy import ndimage
 
-from ..plants.geometry import Shapes, transformed
+from ..geometry.shapes import Shapes, transformed
 
 CRS = "EPSG:32631"
 ORIGIN = (500_000.0, 5_700_000.0)

@@ -7,7 +7,8 @@ import geopandas as gpd
 import pandas as pd
 
 from ..errors import PhytoscopeError, listed
-from ..plants.geometry import centres, image_key
+from ..geometry.shapes import centres
+from ..imagery.placing import image_key
 from ..tables.columns import as_keys, find_column, warn_of_unmatched, with_room_for_gaps
 from ..tables.reading import read_located_rows
 from . import joining

@@ -11,14 +11,14 @@ from accuracy.real_detection import pick
 from accuracy.simulated_detection import simulated
 from toolbox import DATA, run
 
-from phytoscope.analysis.plants.geometry import centres
-from phytoscope.analysis.plants.survey import own_labels
+from phytoscope.analysis.geometry.shapes import centres
+from phytoscope.analysis.health.survey import own_labels
 from phytoscope.analysis.plots.incidence import corrected, wilson
 from phytoscope.analysis.tables.reading import read_rows
-from phytoscope.models.classifier.scores import class_scores
 from phytoscope.models.classifier.scouting import choose_plants
 from phytoscope.models.classifier.task import Options
 from phytoscope.models.classifier.training import train
+from phytoscope.models.classifier.validation.nested.scores import class_scores
 
 logging.getLogger("phytoscope").setLevel(logging.ERROR)
 

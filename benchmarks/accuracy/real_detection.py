@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import f1_score
 from toolbox import DATA, run
 
-from phytoscope.analysis.plants.survey import join_survey
+from phytoscope.analysis.health.survey import join_survey
 
 TREES, POTATO = DATA / "urban-trees", DATA / "potato-stress"
 TREE_IMAGERY = {"bands": "red,green,blue,nir"}

@@ -8,12 +8,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import cross_val_score
 
 from phytoscope.models.bands.genetic import Evolution
-from phytoscope.models.bands.judges import Discriminant
+from phytoscope.models.bands.scorers import Discriminant
 from phytoscope.models.bands.vote import forward_order, voted_bands
-from phytoscope.models.classifier.folds import k_folds
-from phytoscope.models.classifier.preprocessing import Preprocessing
-from phytoscope.models.classifier.problem import Problem
-from phytoscope.models.classifier.selection import fitting_quietly, scaled_problem
+from phytoscope.models.classifier.estimators.preprocessing import Preprocessing
+from phytoscope.models.classifier.estimators.problem import Problem
+from phytoscope.models.classifier.validation.nested.folds import k_folds
+from phytoscope.models.classifier.validation.nested.selection import fitting_quietly, scaled_problem
 
 
 def bands(_):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..classifier.predictors import Matrix
-from .judges import Judge
+from ..classifier.estimators.predictors import Matrix
+from .scorers import Judge
 
 POPULATION, _ELITE = 20, 2
 

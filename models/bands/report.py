@@ -7,8 +7,9 @@ import pandas as pd
 
 from ...analysis.errors import listed
 from ...analysis.report import Report
-from ..classifier import scores, spectra_report
-from ..classifier.report import add_scores
+from ..classifier.reports import spectra as spectra_report
+from ..classifier.reports.page import add_scores
+from ..classifier.validation import scores
 from .selection import Selected
 
 _SETS = {"all": "All bands", "voted": "Voted bands", "genetic": "Genetic bands"}

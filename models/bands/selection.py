@@ -11,15 +11,15 @@ from ...analysis.errors import PhytoscopeError
 from ...analysis.packages import why_unusable
 from ...analysis.progress import log
 from ...analysis.spectra.columns import band_columns
-from ..classifier.folds import Fold, inner_folds
-from ..classifier.predictors import Matrix
-from ..classifier.problem import Problem
-from ..classifier.selection import Candidate, fitting_quietly, scaled_problem
+from ..classifier.estimators.predictors import Matrix
+from ..classifier.estimators.problem import Problem
 from ..classifier.task import Task
 from ..classifier.training import Trained, fit
-from ..classifier.validation import with_final
+from ..classifier.validation.folds import Fold, inner_folds
+from ..classifier.validation.nested import with_final
+from ..classifier.validation.selection import Candidate, fitting_quietly, scaled_problem
 from .genetic import Evolution
-from .judges import Discriminant, boosting
+from .scorers import Discriminant, boosting
 from .vote import forward_order, voted_bands
 
 STUDY_METHODS = ("logistic", "svm", "xgboost", "forest", "cubist")

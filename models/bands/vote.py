@@ -6,10 +6,10 @@ from sklearn.feature_selection import RFE, SequentialFeatureSelector
 from sklearn.linear_model import RidgeClassifier
 
 from ...analysis.packages import why_unusable
-from ..classifier.folds import inner_folds
-from ..classifier.predictors import Matrix
-from ..classifier.problem import Problem
-from ..classifier.trees import grow_xgboost
+from ..classifier.estimators.predictors import Matrix
+from ..classifier.estimators.problem import Problem
+from ..classifier.estimators.trees import grow_xgboost
+from ..classifier.validation.folds import inner_folds
 
 
 def voted_bands(problem: Problem, count: int, as_studied: bool) -> Matrix:

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.errors import PhytoscopeError
+from ...analysis.health.verdicts import with_predictions
 from ...analysis.imagery.reader import Imagery
-from ...analysis.plants.health import with_predictions
-from ...analysis.plants.measuring import Plan
-from ...analysis.plants.recipe import Recipe
 from ...analysis.progress import log
 from ...analysis.spectra.columns import band_columns, band_name
 from ...analysis.tables.columns import unused_name
+from ...analysis.zonal.measuring import Plan
+from ...analysis.zonal.recipe import Recipe
+from .estimators.predictors import Matrix
 from .features import feature_rows, is_measured
 from .model import Model
-from .predictors import Matrix
 
 
 def rows_for(model: Model, table: pd.DataFrame) -> Matrix:

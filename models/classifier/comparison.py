@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...analysis import progress
 from ...analysis.errors import PhytoscopeError
-from ...analysis.plants.survey import own_labels
+from ...analysis.health.survey import own_labels
 from ...analysis.progress import log
 from ...analysis.report import Report
 from ...analysis.spectra.columns import by_wavelength, ranges_in, stretches, wavelengths_of

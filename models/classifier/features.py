@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.errors import PhytoscopeError, listed
-from ...analysis.plants.recipe import Recipe, statistic_columns
 from ...analysis.progress import log
 from ...analysis.spectra.columns import band_columns, by_wavelength, wavelengths_of
 from ...analysis.spectra.resampling import resampled
 from ...analysis.tables.columns import find_column, require_numbers
-from .predictors import Matrix
+from ...analysis.zonal.recipe import Recipe, statistic_columns
+from .estimators.predictors import Matrix
 
 MOST_FEATURES = 10_000
 # Names of ids, places, parts of a design, other ratings and earlier predictions.

@@ -9,7 +9,7 @@ import pandas as pd
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.progress import log
 from ...analysis.tables.columns import as_key, as_keys, as_labels, require_column
-from .predictors import Matrix
+from .estimators.predictors import Matrix
 
 FEWEST_IN_CLASS, MOST_CLASSES = 3, 30
 

@@ -15,8 +15,8 @@ from ...analysis.progress import log
 from ...analysis.spectra.snv import standardised
 from ...analysis.tables.styles import class_colours
 from .applying import pixel_bands
+from .estimators.predictors import Matrix
 from .model import Model
-from .predictors import Matrix
 from .shortcut import Shortcut, find_shortcut
 
 _PIXELS_AT_ONCE = 2048  # so that a wide layer's values stay in the cache

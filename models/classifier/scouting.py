@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from ...analysis.errors import PhytoscopeError
-from ...analysis.plants.geometry import centres, in_metres
+from ...analysis.geometry.shapes import centres, in_metres
 from ...analysis.tables.styles import as_xml
 from .applying import rows_for
+from .estimators.predictors import Matrix
+from .estimators.scaling import Scaling
 from .features import choose_features, feature_rows, is_measured
 from .model import Model
-from .predictors import Matrix
-from .scaling import Scaling
 
 _NEIGHBOURS = 12
 

@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 import scipy.linalg
 
-from .model import Pipeline
-from .predictors import Matrix, dense_layers
+from .estimators.pipeline import Pipeline
+from .estimators.predictors import Matrix, dense_layers
 
 _WIDTHS = (24, 36, 54, 80, 120)
 _MOST_ERROR = 0.01  # of a probability, in 999 of 1,000 sampled pixels

@@ -8,24 +8,30 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.errors import PhytoscopeError, listed
+from ...analysis.health.survey import Labelled
+from ...analysis.health.verdicts import healthy_class
 from ...analysis.imagery.reader import Imagery
-from ...analysis.plants.health import healthy_class
-from ...analysis.plants.measuring import Plan
-from ...analysis.plants.miscalibration import calibration_errors
-from ...analysis.plants.recipe import TEXTURES, Recipe
-from ...analysis.plants.survey import Labelled
 from ...analysis.progress import log
 from ...analysis.spectra.columns import are_moments, is_spectrum, ranges_in, wavelengths_of, within
 from ...analysis.tables.columns import as_keys, find_column
+from ...analysis.zonal.measuring import Plan
+from ...analysis.zonal.miscalibration import calibration_errors
+from ...analysis.zonal.recipe import TEXTURES, Recipe
+from .estimators.methods import FOR_SPECTRA, METHODS, usable_methods
+from .estimators.predictors import Matrix
+from .estimators.preprocessing import COMPARED, Preprocessing
+from .estimators.problem import Problem
 from .features import choose_features, feature_rows, is_measured
-from .folds import Fold, outer_folds
-from .groups import Grouping, choose_groups, name_column, row_identities, with_repeats_joined
 from .labels import Classes, find_classes
-from .methods import FOR_SPECTRA, METHODS, usable_methods
-from .predictors import Matrix
-from .preprocessing import COMPARED, Preprocessing
-from .problem import Problem
-from .selection import Candidate, candidates
+from .validation.folds import Fold, outer_folds
+from .validation.groups import (
+    Grouping,
+    choose_groups,
+    name_column,
+    row_identities,
+    with_repeats_joined,
+)
+from .validation.selection import Candidate, candidates
 
 FEWEST_ROWS, MOST_ROWS, MOST_LEFT_OUT = 8, 100_000, 500
 

@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ...analysis import progress
+from ...analysis.health.survey import Labelled
 from ...analysis.imagery.reader import Imagery
-from ...analysis.plants.survey import Labelled
 from ...analysis.plots.incidence import ErrorCounts
-from . import scores
-from .folds import k_folds
+from .estimators.predictors import Matrix
+from .estimators.preprocessing import Preprocessing
+from .estimators.scaling import Familiarity
 from .model import Model
-from .predictors import Matrix
-from .preprocessing import Preprocessing
-from .scaling import Familiarity
-from .selection import Candidate, fitting_quietly
 from .task import Options, Task, prepare
-from .validation import Validated, validate
+from .validation import scores
+from .validation.folds import k_folds
+from .validation.nested import Validated, validate
+from .validation.selection import Candidate, fitting_quietly
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
+from ...analysis.geometry.boxes import box_centres
 from ...analysis.imagery.products import warp_plan
-from ...analysis.plants.geometry import box_centres
 from .scenes import Scene
 
 STEP_PIXELS, CROP_PLANTS = 100_000, 5

@@ -19,19 +19,21 @@ from rasterio.windows import Window
 
 from ...analysis.blocks import thread_count
 from ...analysis.errors import PhytoscopeError
+from ...analysis.finding import tiling
+from ...analysis.finding.extent import Extent
+from ...analysis.finding.outlines import mask_outlines
+from ...analysis.finding.tiling import Strip
+from ...analysis.geometry.boxes import at_centres, box_centres
+from ...analysis.geometry.shapes import Shapes, transformed
+from ...analysis.imagery.placing import plant_layer
 from ...analysis.imagery.reader import UNIT_NAMES, Imagery, Pixels, slices_within
 from ...analysis.imagery.resampled import Resampled
 from ...analysis.long_runs import Arrays, map_long_run
-from ...analysis.plants import tiling
-from ...analysis.plants.extent import Extent
-from ...analysis.plants.geometry import Shapes, at_centres, box_centres, plant_layer, transformed
-from ...analysis.plants.outlines import mask_outlines
-from ...analysis.plants.tiling import Strip
 from ...analysis.progress import log
 from .backbones import BACKBONES
 from .detector import Detector, Settings, choose_device, half_precision
-from .network import Found
-from .quickening import quicken
+from .rcnn.inference import quicken
+from .rcnn.network import Found
 
 _MOST_ENLARGEMENT = 8
 # Two threads on Apple's GPU abort torch. The others go on reading while one has the device.

@@ -12,7 +12,7 @@ from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.imagery.reader import UNIT_NAMES, Pixels, Units
 from ..model_file import digest_of, reading_model, write_model
 from .backbones import BACKBONES
-from .network import PlantRCNN
+from .rcnn.network import PlantRCNN
 
 
 @dataclass(frozen=True)

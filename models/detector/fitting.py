@@ -10,17 +10,17 @@ import shapely
 import torch
 
 from ...analysis import progress
+from ...analysis.annotations.examples import Example, count_plants
 from ...analysis.blocks import thread_count
 from ...analysis.errors import PhytoscopeError
-from ...analysis.plants.examples import Example, count_plants
-from ...analysis.plants.geometry import are_rectangles, box_sizes
+from ...analysis.geometry.boxes import are_rectangles, box_sizes
 from ...analysis.progress import log
 from .backbones import BACKBONES, adapted_stem, load_pretrained
 from .crops import STEP_PIXELS, CropSampler
 from .detector import Detector, Settings, choose_device
 from .learner import SCHEDULES, Learner
-from .losses import HealthLoss
-from .network import PlantRCNN
+from .rcnn.losses import HealthLoss
+from .rcnn.network import PlantRCNN
 from .scenes import Scene, read_scenes
 from .training import Trainer
 from .validation import Validation

@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from ...analysis.annotations.examples import Example, count_plants
 from ...analysis.errors import PhytoscopeError
-from ...analysis.plants import geometry
-from ...analysis.plants.examples import Example, count_plants
+from ...analysis.geometry.boxes import box_centres
 
 FEWEST_PLANTS = 10
 _VALIDATION_SHARE = 0.15
@@ -40,7 +40,7 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
         )
     training, validation = [], []
     for example in examples:
-        centres = geometry.box_centres(example.boxes)
+        centres = box_centres(example.boxes)
         blocks = _blocks(centres, np.array(example.zone.bounds), max(total // 12, 3))
         count = max(round(_VALIDATION_SHARE * len(blocks)), len(blocks) > 1)
         zone = shapely.union_all(shapely.box(*rng.permutation(blocks)[:count].T))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from .network import PlantRCNN
+from .rcnn.network import PlantRCNN
 
 _RATE, _WARM_UP = 1e-3, 20
 

@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
+from ...analysis.annotations.examples import Example
 from ...analysis.blocks import map_blocks
 from ...analysis.errors import present
+from ...analysis.geometry.boxes import Boxes, at_centres, box_centres, box_sizes
+from ...analysis.geometry.shapes import transformed
 from ...analysis.imagery.indices import Planes, canopy_index
 from ...analysis.imagery.products import inside
 from ...analysis.imagery.reader import (
@@ -26,8 +29,6 @@ from ...analysis.imagery.reader import (
     slices_within,
 )
 from ...analysis.imagery.resampled import Resampled
-from ...analysis.plants.examples import Example
-from ...analysis.plants.geometry import Boxes, at_centres, box_centres, box_sizes, transformed
 from .detector import Settings
 
 _CELL = 512

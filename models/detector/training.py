@@ -14,7 +14,7 @@ from ...analysis.progress import log
 from .checkpoints import Checkpoint
 from .crops import STEP_PIXELS, CropSampler
 from .learner import Learner, Weights, section
-from .losses import HealthLoss, training_loss
+from .rcnn.losses import HealthLoss, training_loss
 from .scenes import Scene
 from .validation import Validation, validate
 

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torchvision.ops import nms
 
-from ...analysis.plants import matching
-from ...analysis.plants.geometry import at_centres
-from .network import Found, PlantRCNN
+from ...analysis.geometry import matching
+from ...analysis.geometry.boxes import at_centres
+from .rcnn.network import Found, PlantRCNN
 from .scenes import Scene
 
 THRESHOLDS = np.round(np.arange(0.2, 0.91, 0.02), 2)

@@ -1,0 +1,1 @@
+"""Marked plants: importing them, cutting them into examples, and scoring against them."""

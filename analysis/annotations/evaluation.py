@@ -1,0 +1,109 @@
+"""Scoring found plants against reference plants."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from ..errors import PhytoscopeError
+from ..geometry import matching
+from ..geometry.boxes import are_rectangles, plant_boxes
+from ..geometry.shapes import Shapes, in_metres, shapes_in
+from ..imagery.placing import image_keys, same_image
+from ..tables.columns import as_keys, as_labels
+
+
+def evaluate(
+    found: gpd.GeoDataFrame, reference: gpd.GeoDataFrame, distance: float | None, least_iou: float
+) -> dict[str, Any]:
+    if reference.empty:
+        raise PhytoscopeError(
+            "REFERENCE has no plants (within AREA, if given). Choose another layer."
+        )
+    ours, theirs = (in_metres(layer, reference) for layer in (found, reference))
+    if len(found) and not shapely.box(*shapely.total_bounds(ours)).dwithin(
+        shapely.box(*shapely.total_bounds(theirs)), distance or 0
+    ):
+        raise PhytoscopeError(
+            "INPUT and REFERENCE do not overlap. Check that both show the same field and have the "
+            "right CRS."
+        )
+    if distance:
+        candidates = matching.nearby(ours, theirs, distance)
+    elif any((shapely.get_dimensions(shapes) == 0).any() for shapes in (ours, theirs)):
+        raise PhytoscopeError(
+            "Points have no overlap to compare. Set DISTANCE, the most that two matching plants "
+            "may be apart."
+        )
+    else:
+        candidates = matching.overlapping(*_comparable(ours, theirs), least_iou)
+    together = same_image(found, reference)
+    pairs = matching.one_to_one(candidates.where(together(candidates.found, candidates.reference)))
+    pooled = matching.precision_recall_f1(len(pairs.found), len(found), len(reference))
+    names = ("PRECISION", "RECALL", "F1")
+    averaged = _image_means(found, reference, pairs) or pooled
+    return {
+        **{name: float(value) for name, value in zip(names, pooled, strict=True)},
+        **{f"IMAGE_{name}": float(value) for name, value in zip(names, averaged, strict=True)},
+        "MEAN_IOU": float(pairs.quality.mean()) if len(pairs.found) and not distance else None,
+        "HITS": len(pairs.found),
+        "FALSE_ALARMS": len(found) - len(pairs.found),
+        "MISSES": len(reference) - len(pairs.found),
+    }
+
+
+def _comparable(ours: Shapes, theirs: Shapes) -> tuple[Shapes, Shapes]:
+    """An outline is compared with a box by its own box."""
+    is_boxes = [2 * are_rectangles(shapes).sum() >= len(shapes) for shapes in (ours, theirs)]
+    if is_boxes[0] == is_boxes[1]:
+        return ours, theirs
+    return shapely.box(*plant_boxes(ours).T), shapely.box(*plant_boxes(theirs).T)
+
+
+def _image_means(
+    found: gpd.GeoDataFrame, reference: gpd.GeoDataFrame, pairs: matching.Pairs
+) -> list[float]:
+    ours, theirs = image_keys(found), image_keys(reference)
+    if ours is None or theirs is None or not set(ours) & set(theirs):
+        return []
+    counts = pd.concat(
+        [pd.Series(keys).value_counts() for keys in (ours[pairs.found], ours, theirs)], axis=1
+    )
+    return [float(np.mean(s)) for s in matching.precision_recall_f1(*counts.fillna(0).to_numpy().T)]
+
+
+def class_dice(
+    found: gpd.GeoDataFrame, reference: gpd.GeoDataFrame, found_field: str, reference_field: str
+) -> dict[str, float]:
+    """For each class, Dice between the ground that it covers in each layer, over all images."""
+    by_image = found.crs is None and reference.crs is None
+
+    def ground(layer: gpd.GeoDataFrame, field: str) -> dict[tuple[str, str], Any]:
+        images = image_keys(layer) if by_image else None
+        keys = [
+            as_keys(as_labels(layer[field])).to_numpy(),
+            np.zeros(len(layer)) if images is None else images,
+        ]
+        shapes = pd.Series(in_metres(layer, reference))
+        return {key: shapely.union_all(some.to_numpy()) for key, some in shapes.groupby(keys)}
+
+    ours, theirs = ground(found, found_field), ground(reference, reference_field)
+    scores = {}
+    for name in sorted({name for name, _ in theirs}):
+        shared = sum(
+            (ours[k] & theirs[k]).area for k in ours.keys() & theirs.keys() if k[0] == name
+        )
+        total = sum(
+            shape.area for some in (ours, theirs) for k, shape in some.items() if k[0] == name
+        )
+        scores[name] = 2 * shared / total if total else 0.0
+    return scores
+
+
+def within_area(layer: gpd.GeoDataFrame, area: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """The features whose centre lies in `area`."""
+    tree = shapely.STRtree(shapes_in(area, layer.crs))
+    rows, zones = tree.query(shapely.centroid(layer.geometry.to_numpy()), "intersects")
+    return layer.iloc[np.unique(rows[same_image(layer, area)(rows, zones)])]

@@ -1,0 +1,101 @@
+"""Annotated plants on their images, and the ground on which all plants are marked."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ..geometry.boxes import Boxes, annotation_boxes, box_centres, box_sizes
+from ..geometry.shapes import Shapes, transformed
+from ..imagery.placing import rows_by_image
+from ..imagery.reader import Imagery
+from ..progress import log
+
+_LARGEST_PHOTO = 2048**2
+
+
+@dataclass(frozen=True)
+class Example:
+    """One image's plants and ground, in that image's own pixels.
+
+    Every plant inside `area` is marked. Only plants and ground inside `zone` belong to this
+    example, so that one image can serve both training and validation.
+    """
+
+    image: Imagery
+    boxes: Boxes
+    shapes: Shapes
+    health: NDArray[np.int64]  # class numbers; -1 where unknown
+    area: Any
+    zone: Any
+    area_is_guessed: bool = False
+
+    @property
+    def own(self) -> NDArray[np.bool_]:
+        return self._centred_in(self.zone)
+
+    def within(self, ground: Any) -> "Example":
+        """Without the plants that lie outside `ground`."""
+        kept = self._centred_in(ground)
+        return replace(
+            self, boxes=self.boxes[kept], shapes=self.shapes[kept], health=self.health[kept]
+        )
+
+    def _centred_in(self, ground: Any) -> NDArray[np.bool_]:
+        shapely.prepare(ground)
+        return np.asarray(shapely.intersects_xy(ground, *box_centres(self.boxes).T))
+
+
+def gather_examples(
+    images: list[Imagery],
+    annotations: gpd.GeoDataFrame,
+    health: NDArray[np.int64],
+    area: gpd.GeoDataFrame | None,
+    plant_size: float | None,
+    complete: bool = False,
+) -> list[Example]:
+    """An example for each image that has marked ground. `complete` says that all of it is."""
+    photos = len(images) > 1 and all(i.width * i.height <= _LARGEST_PHOTO for i in images)
+    placed = rows_by_image(annotations, images, "ANNOTATIONS", shared=True)
+    areas = None if area is None else rows_by_image(area, images, "AREA", shared=True)
+    examples = []
+    for number, (image, (rows, shapes)) in enumerate(zip(images, placed, strict=True)):
+        size = None if plant_size is None else plant_size / np.array(image.pixel_size)
+        boxes = annotation_boxes(shapes, image.transform, size)
+        real = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+        in_pixels = transformed(shapes, ~image.transform)
+        whole = shapely.box(0, 0, image.width, image.height)
+        example = Example(image, boxes[real], in_pixels[real], health[rows][real], whole, whole)
+        if areas is not None:
+            ground = transformed(shapely.union_all(areas[number][1]), ~image.transform)
+            example = replace(example, area=ground & whole)
+            example = example.within(example.area)
+        elif not (complete or real.any()):
+            continue
+        elif not (complete or photos):
+            example = replace(example, area=_around(example.boxes) & whole, area_is_guessed=True)
+        if not example.area.is_empty:
+            examples.append(example)
+    if area is None and not complete:
+        log.info(
+            "Each image that has annotations is taken to have all its plants marked."
+            if photos
+            else "Only ground around the annotations, and bare soil, teaches background."
+        )
+    return examples
+
+
+def _around(boxes: Boxes) -> Any:
+    """The boxes and the spaces between them that are too narrow to hide an unmarked plant."""
+    reach = 0.3 * float(np.median(box_sizes(boxes)))
+    grown = shapely.disjoint_subset_union_all(
+        shapely.box(*(boxes + [-reach, -reach, reach, reach]).T)
+    )
+    return grown.buffer(-reach, join_style="mitre")
+
+
+def count_plants(examples: list[Example]) -> int:
+    return sum(int(example.own.sum()) for example in examples)

@@ -1,0 +1,1 @@
+"""What every way of finding plants shares, and the way that needs no training."""

@@ -1,0 +1,1 @@
+"""Shapes, boxes and distances, with no knowledge of imagery or tables."""

@@ -1,0 +1,63 @@
+"""Pairing found plants with reference plants, one to one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from .shapes import Numbers, Shapes
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Row numbers of paired plants, and how well each pair agrees from 0 to 1."""
+
+    found: Numbers
+    reference: Numbers
+    quality: NDArray[np.float64]
+
+    def where(self, keep: NDArray[np.bool_]) -> "Pairs":
+        return Pairs(self.found[keep], self.reference[keep], self.quality[keep])
+
+
+def overlapping(found: Shapes, reference: Shapes, least_iou: float) -> Pairs:
+    """Every pair whose intersection over union is above `least_iou`."""
+    first, second = shapely.STRtree(reference).query(found)
+    shared = shapely.area(shapely.intersection(found[first], reference[second]))
+    union = shapely.area(found)[first] + shapely.area(reference)[second] - shared
+    iou = np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
+    return Pairs(first, second, iou).where(iou > least_iou)
+
+
+def nearby(found: Shapes, reference: Shapes, distance: float) -> Pairs:
+    """Every pair whose centres are at most `distance` apart."""
+    found, reference = shapely.centroid(found), shapely.centroid(reference)
+    first, second = shapely.STRtree(reference).query(found, "dwithin", distance)
+    return Pairs(first, second, 1 - shapely.distance(found[first], reference[second]) / distance)
+
+
+def one_to_one(candidates: Pairs) -> Pairs:
+    """As many of the pairs as possible with no plant used twice, and among those the best."""
+    if not len(candidates.found):
+        return candidates
+    rows, row = np.unique(candidates.found, return_inverse=True)
+    columns, column = np.unique(candidates.reference, return_inverse=True)
+    # Each found plant may also take a costly partner of its own, which means staying unpaired.
+    own = np.arange(len(rows))
+    costs = np.concatenate([2 - candidates.quality, np.full(len(rows), 1000.0)])
+    places = np.concatenate([row, own]), np.concatenate([column, len(columns) + own])
+    _, partner = min_weight_full_bipartite_matching(coo_array((costs, places)).tocsr())
+    return candidates.where(partner[row] == column)
+
+
+def precision_recall_f1(hits: Any, found: Any, reference: Any) -> tuple[Any, Any, Any]:
+    """The three scores from counts, or from arrays of counts; 0 where nothing was counted."""
+    return (
+        hits / np.maximum(found, 1),
+        hits / np.maximum(reference, 1),
+        2 * hits / np.maximum(found + reference, 1),
+    )

@@ -1,0 +1,50 @@
+"""Moving shapes between CRSs, pixel grids and metres."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from rasterio.transform import Affine
+
+from .ground import metres_per_unit
+
+Shapes = NDArray[Any]
+Numbers = NDArray[np.intp]
+
+
+def moved_to(shapes: Shapes, source: Any, target: Any) -> Shapes:
+    """Shapes in another CRS. If either is missing, the coordinates are taken as they are."""
+    if source is None or target is None or source == target:
+        return shapes
+    return np.asarray(gpd.GeoSeries(shapes, crs=source).to_crs(target).to_numpy())
+
+
+def shapes_in(layer: gpd.GeoDataFrame, crs: Any) -> Shapes:
+    return moved_to(layer.geometry.to_numpy(), layer.crs, crs)
+
+
+def transformed(shapes: Any, transform: Affine) -> Any:
+    return shapely.transform(shapes, lambda xy: np.column_stack(transform * xy.T))
+
+
+def metric(layer: gpd.GeoDataFrame) -> Affine:
+    """From a layer's coordinates to a plane where distances are metres (pixels without a CRS)."""
+    left, bottom, right, top = np.nan_to_num(layer.total_bounds)
+    return Affine.scale(*metres_per_unit(layer.crs, (left + right) / 2, (bottom + top) / 2))
+
+
+def in_metres(layer: gpd.GeoDataFrame, reference: gpd.GeoDataFrame) -> Shapes:
+    """Shapes in `reference`'s metric plane."""
+    return np.asarray(transformed(shapes_in(layer, reference.crs), metric(reference)))
+
+
+def only(shapes: Shapes, kept: NDArray[np.bool_]) -> Shapes:
+    """The shapes with the others made missing, so that row numbers still hold."""
+    return np.where(kept, shapes, np.array(None))
+
+
+def centres(shapes: Shapes) -> NDArray[np.float64]:
+    """Centroids as rows of x and y; NaN for a missing shape."""
+    return np.asarray(shapely.bounds(shapely.centroid(shapes))[:, :2])

@@ -1,0 +1,1 @@
+"""Health classes: a survey's labels, and a classifier's verdicts."""

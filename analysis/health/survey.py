@@ -1,0 +1,122 @@
+"""Giving plants the labels of a survey: by position, or by plot, row and plant number."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from ..errors import PhytoscopeError, listed
+from ..geometry.matching import one_to_one, overlapping
+from ..geometry.shapes import Numbers, only, shapes_in
+from ..imagery.placing import same_image
+from ..progress import log
+from ..tables.columns import as_keys, as_labels, find_column, require_column
+from ..tables.reading import read_located_rows
+from .verdicts import companion
+
+PICKED = ("doubtful", "unusual")
+_KEYS = (("plot", "row", "plant"), ("row", "plant"), ("plot", "plant"), ("plant_id",), ("plot",))
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table with each row's label, which is missing if it has none."""
+
+    table: pd.DataFrame
+    labels: pd.Series
+    impartial: pd.Series  # false for plants that were visited for being doubtful or unusual
+    left_out: dict[str, list[int]]  # why survey records were not used: their numbers, from 1
+
+    def overruled_by(self, other: "Labelled") -> "Labelled":
+        kept = other.labels.isna()
+        labels = as_labels(self.labels.where(kept, other.labels))
+        return Labelled(
+            self.table, labels, self.impartial.where(kept, other.impartial), self.left_out
+        )
+
+
+def own_labels(table: pd.DataFrame, field: str, parameter: str = "LABEL_FIELD") -> Labelled:
+    column = require_column(table, field, parameter)
+    pick = find_column(table, "pick")
+    picked = as_keys(table[pick]).isin(PICKED) if pick else pd.Series(False, table.index)
+    return Labelled(table, as_labels(table[column]), ~picked, {})
+
+
+def visited_plants(plants: pd.DataFrame, survey: Path | None, field: str) -> pd.Series:
+    """Which plants have a label, in the survey or else in a column that holds no prediction."""
+    if survey:
+        return join_survey(plants, survey, field).labels.notna()
+    column = find_column(plants, field)
+    if column is None or companion(plants, column, "confidence"):
+        return pd.Series(False, plants.index)
+    return as_labels(plants[column]).notna()
+
+
+def join_survey(plants: pd.DataFrame, source: Path, field: str, by_plot: bool = False) -> Labelled:
+    """`by_plot` says that the rows are plots, so that a plot's name is enough to find one."""
+    survey = read_located_rows(source)
+    records = own_labels(survey, field)
+    labels = records.labels
+    if isinstance(survey, gpd.GeoDataFrame) and isinstance(plants, gpd.GeoDataFrame):
+        record, plant = _by_position(survey, plants)
+    else:
+        record, plant = _by_keys(survey, plants, _KEYS if by_plot else _KEYS[:-1])
+    pairs = pd.DataFrame(
+        {"record": record, "plant": plant, "label": labels.to_numpy()[record]}
+    ).dropna()
+    ambiguous = pairs.duplicated("record", keep=False)
+    single = pairs[~ambiguous]
+    conflicting = single.groupby("plant")["label"].transform("nunique") > 1
+    left_out = {
+        "match no plant": labels.dropna().index.difference(pairs["record"]),
+        "match more than one plant": pairs.loc[ambiguous, "record"],
+        "disagree about one plant": single.loc[conflicting, "record"],
+    }
+    numbers = {why: (np.unique(rows) + 1).tolist() for why, rows in left_out.items() if len(rows)}
+    used = single[~conflicting].drop_duplicates("plant")
+    if used.empty:
+        raise PhytoscopeError(
+            "No record of LABELS falls on exactly one plant. Check that both layers show the same "
+            "field and have the right CRS, or that their plot, row and plant numbers agree."
+        )
+    for why, rows in numbers.items():
+        log.warning(
+            f"{len(rows)} survey records {why} and are left out: numbers {listed(rows, 20)}."
+        )
+    row_of_plant = used.set_index("plant")["record"].reindex(range(len(plants)), fill_value=-1)
+    impartial = records.impartial.reindex(row_of_plant, fill_value=False).set_axis(plants.index)
+    return Labelled(plants, labels.reindex(row_of_plant).set_axis(plants.index), impartial, numbers)
+
+
+def _by_position(survey: gpd.GeoDataFrame, plants: gpd.GeoDataFrame) -> tuple[Numbers, Numbers]:
+    """A point labels the plant that contains it; a polygon, the plant that it coincides with."""
+    marks, shapes = shapes_in(survey, plants.crs), plants.geometry.to_numpy()
+    together = same_image(survey, plants)
+    is_point = shapely.get_dimensions(marks) == 0
+    record, plant = shapely.STRtree(shapes).query(only(marks, is_point), "intersects")
+    kept = together(record, plant)
+    pairs = overlapping(only(marks, ~is_point), shapes, 0.4)
+    pairs = one_to_one(pairs.where(together(pairs.found, pairs.reference)))
+    return np.hstack([record[kept], pairs.found]), np.hstack([plant[kept], pairs.reference])
+
+
+def _by_keys(
+    survey: pd.DataFrame, plants: pd.DataFrame, choices: tuple[tuple[str, ...], ...]
+) -> tuple[Numbers, Numbers]:
+    for keys in choices:
+        if all(find_column(table, key) for table in (survey, plants) for key in keys):
+            first, second = (
+                pd.DataFrame({key: as_keys(table[find_column(table, key)]) for key in keys})
+                .assign(number=np.arange(len(table)))
+                .dropna()
+                for table in (survey, plants)
+            )
+            pairs = first.merge(second, on=list(keys))
+            return pairs["number_x"].to_numpy(), pairs["number_y"].to_numpy()
+    raise PhytoscopeError(
+        "LABELS has no positions, and shares no key columns with INPUT. Give both the columns "
+        "plot, row and plant (Number plants adds them), or plant_id."
+    )

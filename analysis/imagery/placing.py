@@ -1,0 +1,142 @@
+"""Which image each feature of a layer lies on."""
+
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ..errors import PhytoscopeError, listed
+from ..geometry.shapes import Numbers, Shapes, centres, moved_to, shapes_in, transformed
+from ..tables.columns import find_column
+from .reader import Imagery
+
+
+def plant_layer(images: Sequence[Imagery], shapes: Sequence[Shapes]) -> gpd.GeoDataFrame:
+    """One numbered layer, in the first image's CRS, from each image's shapes in its own."""
+    crs = images[0].crs
+    moved = [moved_to(some, image.crs, crs) for image, some in zip(images, shapes, strict=True)]
+    names = np.repeat([image.name for image in images], list(map(len, shapes)))
+    columns = {"plant_id": np.arange(1, len(names) + 1), "image": names}
+    return gpd.GeoDataFrame(columns, geometry=np.concatenate(moved), crs=crs)
+
+
+def footprint(image: Imagery) -> Any:
+    return transformed(shapely.box(0, 0, image.width, image.height), image.transform)
+
+
+def image_key(name: object) -> str:
+    """One spelling for photos/IMG_1.JPG and img_1.jpg."""
+    return PurePath(str(name).strip().replace("\\", "/")).name.casefold()
+
+
+def image_keys(layer: gpd.GeoDataFrame) -> NDArray[Any] | None:
+    column = find_column(layer, "image")
+    if column is None:
+        return None
+    keys = {name: image_key(name) for name in layer[column].dropna().unique()}
+    return np.asarray(layer[column].map(keys).fillna("").to_numpy(object))
+
+
+def same_image(
+    first: gpd.GeoDataFrame, second: gpd.GeoDataFrame
+) -> Callable[[Numbers, Numbers], NDArray[np.bool_]]:
+    """A test of which pairs of rows can be the same place.
+
+    Photos share their coordinates, and so do flights over one field, so there the `image` columns
+    must agree. Otherwise position is enough, as between a mosaic and its rotated copy.
+    """
+    one, other = image_keys(first), image_keys(second)
+    photos = first.crs is None and second.crs is None
+    if one is not None and other is not None:
+        if photos or len(set(one) & set(other)) > 1:
+            return lambda rows, others: np.asarray(one[rows] == other[others])
+    elif photos and any(len(set(keys)) > 1 for keys in (one, other) if keys is not None):
+        raise PhytoscopeError(
+            "One layer covers several photos without georeferencing, but the other has no 'image' "
+            "column to say which photo each feature is on. Add that column."
+        )
+    return lambda rows, _: np.ones(len(rows), bool)
+
+
+def require_one_flight(plants: gpd.GeoDataFrame) -> None:
+    """Refuse a layer in which several images show the same plants, which would count twice."""
+    images, shapes = image_keys(plants), plants.geometry.to_numpy()
+    if plants.crs is None or images is None or len(set(images)) < 2:
+        return
+    one, other = shapely.STRtree(shapes).query(shapely.centroid(shapes), "intersects")
+    if len(np.unique(one[images[one] != images[other]])) > 0.05 * len(plants):
+        raise PhytoscopeError(
+            "Many plants were found in more than one image, and would be counted twice. Select one "
+            "flight's plants by the column 'image', or merge overlapping tiles into one mosaic."
+        )
+
+
+def rows_by_image(
+    layer: gpd.GeoDataFrame, images: Sequence[Imagery], parameter: str, shared: bool = False
+) -> list[tuple[Numbers, Shapes]]:
+    """For each image, the rows that lie on it and their shapes in its CRS.
+
+    A row goes to the image that its `image` column names. Georeferenced rows that name none of
+    them go by position: to one image, or with `shared` to all that they touch.
+    """
+    column = find_column(layer, "image")
+    if column is None and images[0].crs is None and len(images) > 1:
+        raise PhytoscopeError(
+            f"The images are not georeferenced, so {parameter} needs a column 'image' with each "
+            "feature's file name. Import annotations makes such a layer."
+        )
+    owner = np.full(len(layer), -1)
+    if column:
+        exact = {image.name: number for number, image in enumerate(images)}
+        loose = {image_key(name): number for name, number in exact.items()}
+        found = {
+            n: exact.get(n, loose.get(image_key(n), -1)) for n in layer[column].dropna().unique()
+        }
+        owner = layer[column].map(found).fillna(-1).to_numpy(int, copy=True)
+    by_position = (owner < 0) & (column is None or images[0].crs is not None)
+    shapes = {crs: shapes_in(layer, crs) for crs in {image.crs for image in images}}
+    trees = {crs: shapely.STRtree(moved) for crs, moved in shapes.items()}
+    touching = [np.sort(trees[i.crs].query(footprint(i), "intersects")) for i in images]
+    if not shared:
+        _claim(owner, by_position, touching, images, shapes)
+    rows = [
+        hits[(owner[hits] == number) | (by_position[hits] & shared)]
+        for number, hits in enumerate(touching)
+    ]
+    if len(layer) and not any(len(hits) for hits in rows):
+        raise PhytoscopeError(
+            f"{parameter} does not overlap the imagery ({listed((i.name for i in images), 3)}). "
+            "Check that both show the same field and have the right CRS, and that any 'image' "
+            "column names these files."
+        )
+    return [(hits, shapes[image.crs][hits]) for hits, image in zip(rows, images, strict=True)]
+
+
+def _claim(
+    owner: NDArray[Any],
+    free: NDArray[np.bool_],
+    touching: list[Numbers],
+    images: Sequence[Imagery],
+    shapes: dict[Any, Shapes],
+) -> None:
+    """Give each free row to the image in which it lies deepest."""
+    if len(images) == 1:
+        owner[free] = 0
+        return
+    depth, times = np.full(len(owner), -np.inf), np.zeros(len(owner), int)
+    for number, (hits, image) in enumerate(zip(touching, images, strict=True)):
+        hits = hits[free[hits]]
+        x, y = ~image.transform * centres(shapes[image.crs][hits]).T
+        inside = np.minimum.reduce([x, y, image.width - x, image.height - y])
+        deeper = inside > depth[hits]
+        owner[hits[deeper]], depth[hits[deeper]] = number, inside[deeper]
+        times[hits] += inside > 0
+    if 2 * np.count_nonzero(times > 1) > np.count_nonzero(times):
+        raise PhytoscopeError(
+            "Most features lie on several of the images, as with several flights over one field. "
+            "Run each flight by itself, or name each feature's file in a column 'image'."
+        )

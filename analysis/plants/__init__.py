@@ -1,1 +1,0 @@
-"""Plants as geometry: annotations, matching and statistics."""

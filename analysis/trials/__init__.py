@@ -1,0 +1,1 @@
+"""Trials: their design, the models that compare treatments, and epidemics."""

@@ -1,0 +1,1 @@
+"""Zonal statistics: what the pixels inside each polygon say."""

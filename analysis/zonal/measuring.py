@@ -1,0 +1,164 @@
+"""A layer of plants with their statistics and recipe added."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import PhytoscopeError
+from ..geometry.boxes import are_rectangles
+from ..geometry.shapes import transformed
+from ..imagery.indices import CANOPY_THRESHOLDS, bands_needed, canopy_index, choose_indices
+from ..imagery.placing import rows_by_image
+from ..imagery.reader import BLOCK_PIXELS, Imagery, grown
+from ..long_runs import map_long_run
+from ..progress import log
+from ..tables.columns import with_columns
+from . import recipe
+from .pixels import MARGIN, Group, group_by_window
+from .recipe import Recipe
+from .statistics import Measuring
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to measure: statistics of `names`, texture of `textured`, within `mask`."""
+
+    names: list[str]
+    textured: list[str]
+    mask: str
+    texture_pixel: str  # as in a recipe
+    trim_corners: bool
+
+    @classmethod
+    def chosen(
+        cls,
+        image: Imagery,
+        indices: str,
+        raw_bands: bool,
+        texture: bool,
+        mask_soil: bool,
+        trim_corners: bool,
+        threshold: float | None,
+    ) -> "Plan":
+        names = choose_indices(image, indices) + (image.band_names if raw_bands else [])
+        # Greenness shows lesions, and the brightest band shows the leaves' shape.
+        brightest = next((n for n in ("nir", "green") if image.band(n)), None)
+        textured = [name for name in (canopy_index(image), brightest) if name and texture]
+        mask = "{}>{:g}".format(*required_canopy_rule(image, threshold)) if mask_soil else "none"
+        return cls(
+            names,
+            textured,
+            mask,
+            f"{max(image.pixel_size):.3g}" if textured else "none",
+            trim_corners,
+        )
+
+    def bands(self, image: Imagery) -> list[str]:
+        return bands_needed([*self.names, *self.textured], image.is_cube)
+
+    @classmethod
+    def replaying(cls, features: list[str], trained_on: Recipe) -> "Plan":
+        """The plan that gives a model's features."""
+        split = [feature.rpartition("_") for feature in features]
+        names, textured = (
+            list(dict.fromkeys(name for name, _, kind in split if kind in kinds))
+            for kinds in (recipe.STATISTICS, recipe.TEXTURES)
+        )
+        texture_pixel = trained_on.texture if textured else "none"
+        trim_corners = trained_on.outline == "ellipse"
+        return cls(names or textured, textured, trained_on.mask, texture_pixel, trim_corners)
+
+
+def canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float] | None:
+    index = canopy_index(image)
+    if index is None:
+        return None
+    return index, CANOPY_THRESHOLDS[index] if threshold is None else threshold
+
+
+def required_canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float]:
+    if rule := canopy_rule(image, threshold):
+        return rule
+    raise PhytoscopeError(
+        f"Telling canopy from soil needs red with NIR or green, which {image.name} lacks. Give all "
+        "of the camera's bands, and check BANDS."
+    )
+
+
+def recipe_for(image: Imagery, plants: gpd.GeoDataFrame, plan: Plan) -> Recipe:
+    boxes = are_rectangles(plants.geometry.explode().dropna().to_numpy())
+    kind = "ellipse" if plan.trim_corners else "box"
+    outline = kind if 2 * boxes.sum() >= len(boxes) else "traced"
+    return Recipe(image.units, plan.mask, outline, plan.texture_pixel)
+
+
+def plant_groups(images: list[Imagery], plants: gpd.GeoDataFrame, parameter: str) -> list[Group]:
+    return [
+        group
+        for image, (rows, shapes) in zip(
+            images, rows_by_image(plants, images, parameter), strict=True
+        )
+        for group in group_by_window(
+            image, rows, transformed(shapes, ~image.transform), BLOCK_PIXELS
+        )
+    ]
+
+
+def measure_plants(
+    images: list[Imagery], plants: gpd.GeoDataFrame, plan: Plan, threshold: float | None = None
+) -> gpd.GeoDataFrame:
+    """Every row is kept; one without valid pixels has empty statistics."""
+    canopy = canopy_rule(images[0], threshold)
+    if plan.mask != "none":
+        index, _, value = plan.mask.partition(">")
+        canopy = index, float(value)
+    needed = list(
+        dict.fromkeys(
+            plan.bands(images[0]) + bands_needed([canopy[0]] if canopy else [], images[0].is_cube)
+        )
+    )
+    images = [image.keeping(needed, "The model") for image in images]
+    groups = plant_groups(images, plants, "PLANTS")
+    measuring = Measuring(plan.names, canopy, plan.mask != "none", plan.trim_corners)
+    measures: list[Any] = [measuring]
+    if plan.textured:
+        from .texture import Texturing
+
+        measures.append(Texturing(plan.textured, float(plan.texture_pixel), plan.trim_corners))
+    table = _tabulated(_Together(measures), groups, len(plants))
+    table["pixels"] = table["pixels"].fillna(0).astype(int)
+    if empty := int((table["pixels"] == 0).sum()):
+        if empty == len(plants):
+            raise PhytoscopeError(
+                "No polygon of PLANTS covers a pixel with data. Check that it overlaps the imagery."
+            )
+        log.warning(f"{empty} of {len(plants)} polygons cover no data; their statistics are empty.")
+    table[recipe.COLUMN] = str(recipe_for(images[0], plants, plan))
+    earlier = [*recipe.statistic_columns(plants), "pixels", "canopy_cover", recipe.COLUMN]
+    return with_columns(plants, table, earlier if Recipe.of(plants) else ())
+
+
+@dataclass(frozen=True)
+class _Together:
+    """Several measures of a group, from one read of its pixels."""
+
+    measures: list[Any]
+
+    def __call__(self, group: Group) -> list[NDArray[Any]]:
+        if len(self.measures) > 1 and not group.is_huge:
+            group = replace(group, image=group.image.holding(grown(group.window, MARGIN)))
+        return [measure(group) for measure in self.measures]
+
+
+def _tabulated(together: _Together, groups: list[Group], rows: int) -> pd.DataFrame:
+    columns = [name for measure in together.measures for name in measure.columns]
+    table = np.full((rows, len(columns)), np.nan, order="F")
+    images = {id(group.image): group.image for group in groups}
+    job: list[bytes | str] = [repr((together, *images.values())), *map(Group.identity, groups)]
+    for parts, group in zip(map_long_run(together, groups, job, 4), groups, strict=True):
+        table[group.rows] = np.hstack(parts)
+    return pd.DataFrame(table, columns=columns, copy=False)

@@ -1,0 +1,80 @@
+"""Texture inside polygons: how much a value differs from its surroundings, at four sizes."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ..geometry.boxes import without_corners
+from ..geometry.shapes import Numbers, transformed
+from ..imagery.indices import Planes
+from ..imagery.reader import BLOCK_PIXELS, Pixels, covering, grid, grown
+from ..imagery.resampled import Resampled
+from .pixels import Group, counted_up, pixel_runs
+from .recipe import TEXTURES
+
+_REACHES = [int(name.removeprefix("grain")) for name in TEXTURES]
+
+
+@dataclass(frozen=True)
+class Texturing:
+    """Maps a group of polygons to each name's grain at 1, 2, 4 and 8 pixels of `pixel_size`.
+
+    Grain is the mean absolute difference between two box averages: over that reach, and over the
+    next smaller one. Lesions and wilted leaves change it where they barely move the mean.
+    """
+
+    names: list[str]
+    pixel_size: float
+    trim_corners: bool
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"{name}_{kind}" for name in self.names for kind in TEXTURES]
+
+    def __call__(self, group: Group) -> NDArray[np.float64]:
+        view = Resampled.at(group.image, self.pixel_size)
+        shapes = transformed(group.shapes, view.zoom)
+        shapes = without_corners(shapes) if self.trim_corners else shapes
+        area = covering(
+            np.clip(shapely.total_bounds(shapes), 0, [view.whole.width, view.whole.height] * 2)
+        )
+        sums, counts = np.zeros((2, len(shapes), len(self.columns)))
+        for window in grid(area, *group.image.window_shape(2 * BLOCK_PIXELS)):
+            runs, wider = pixel_runs(shapes, window), grown(window, _REACHES[-1])
+            sizes, (row, column) = runs.counts(len(shapes)), np.divmod(runs.start, window.width)
+            if not sizes.any():
+                continue
+            places = counted_up(
+                (row + _REACHES[-1]) * wider.width + column + _REACHES[-1], runs.length
+            )
+            planes = Planes.of(group.image, view.read(wider))
+            grains = np.abs(
+                [grain for name in self.names for grain in _grains(planes[name], places)]
+            )
+            known, starts = np.isfinite(grains), (np.cumsum(sizes) - sizes)[sizes > 0]
+            grains[~known] = 0
+            sums[sizes > 0] += np.add.reduceat(grains, starts, axis=1).T
+            counts[sizes > 0] += np.add.reduceat(known, starts, axis=1, dtype=np.int32).T
+        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+
+def _grains(plane: Pixels, places: Numbers) -> list[Pixels]:
+    """Differences between successive averages, at these places of the flattened plane."""
+    known, boxes = np.isfinite(plane), [(2 * reach + 1,) * 2 for reach in _REACHES]
+    own = plane.take(places)
+    averages: list[Any]
+    if known.all():
+        averages = [cv2.blur(plane, box).take(places) for box in boxes]
+    else:
+        filled, weight = np.where(known, plane, np.float32(0)), known.astype(np.float32)
+        missing = np.where(np.isfinite(own), np.float32(0), np.float32(np.nan))
+        averages = [
+            cv2.blur(filled, box).take(places) / (cv2.blur(weight, box).take(places) + missing)
+            for box in boxes
+        ]
+    return [finer - coarser for finer, coarser in pairwise([own, *averages])]

@@ -1,0 +1,163 @@
+"""The parts of a classifier's report that are about spectra and partial least squares."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+
+from ....analysis.report import Report
+from ....analysis.spectra.columns import MOMENTS, are_moments, stretches, wavelength
+from ....analysis.tables.styles import class_colours
+from ..estimators.pls import PLSLogisticClassifier, fit_figures
+from ..estimators.predictors import Matrix
+from ..estimators.problem import Problem
+from ..task import Task
+from ..training import Trained
+from ..validation.selection import scaled_problem
+
+_MOST_LISTED, _MOST_RAYS = 30, 260
+_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0)
+
+
+def colours_of(task: Task) -> dict[str, str]:
+    return class_colours(task.classes.names, task.healthy)
+
+
+def band_places(features: list[str]) -> Matrix:
+    """Wavelengths; or band numbers, for a cube that has none."""
+    return np.array([wavelength(f.removesuffix("_mean")) or n for n, f in enumerate(features, 1)])
+
+
+def class_means(axes: Any, places: Matrix, problem: Problem, colours: dict[str, str]) -> None:
+    """Each class's mean spectrum, within a band of one standard deviation."""
+    for number, (name, colour) in enumerate(colours.items()):
+        spectra = pd.DataFrame(problem.rows[problem.target == number])
+        mean, spread = spectra.mean().to_numpy(), spectra.std().to_numpy()
+        for part in stretches(places):
+            axes.plot(places[part], mean[part], color=colour, label=None if part.start else name)
+            low, high = (mean - spread)[part], (mean + spread)[part]
+            axes.fill_between(places[part], low, high, color=colour, alpha=0.15, linewidth=0)
+    axes.set(ylabel="Value")
+
+
+def add_leaves(report: Report, trained: Trained) -> None:
+    task, validated = trained.task, trained.validated
+    means = np.arange(0, len(task.features), len(MOMENTS) if are_moments(task.features) else 1)
+    places, problem = band_places([task.features[n] for n in means]), task.problem.of_columns(means)
+    wrong, colours = validated.rows[validated.truth != validated.said], colours_of(task)
+    report.heading("Spectra")
+    caption = (
+        "Above: class means, with one standard deviation. Below: misclassified samples over those "
+        f"means, dashed in the colour of their surveyed class ({min(len(wrong), 30)} of "
+        f"{len(wrong)})."
+    )
+    with report.figure(caption, 7.5, 5.2) as figure:
+        above, below = figure.subplots(2, sharex=True)
+        for axes in (above, below):
+            class_means(axes, places, problem.take(task.training), colours)
+        for row in wrong[:30]:
+            colour = list(colours.values())[problem.target[row]]
+            for part in stretches(places):
+                below.plot(places[part], problem.rows[row, part], "--", color=colour, linewidth=0.7)
+        above.legend()
+        below.set(xlabel="Wavelength (nm)")
+    _biplot(report, trained, means, places)
+    _samples(report, trained)
+
+
+def _apart(trained: Trained) -> tuple[Problem, Matrix, str]:
+    """The scaled training rows, which of them are not healthy (or of the first class), and that."""
+    task = trained.task
+    steps = trained.validated.final.pipeline.preprocessing
+    seen, name = scaled_problem(task.problem.take(task.training), steps)[1], task.healthy
+    name = name or task.classes.names[0]
+    return seen, seen.target != task.classes.names.index(name), name
+
+
+def _biplot(report: Report, trained: Trained, means: Matrix, places: Matrix) -> None:
+    seen, side, name = _apart(trained)
+    model = PLSLogisticClassifier(2, 0.1, balanced=True).fit(seen.rows, side)
+    if model.rotations_[0].shape[1] < 2:
+        return
+    points, (constant, *slopes) = (
+        (seen.rows - model.centre_) @ model.rotations_[0],
+        model.logits_[0],
+    )
+    rays = np.linalg.lstsq(points, (seen.rows - model.centre_)[:, means])[0].T
+    rays *= 0.9 * (np.abs(points).max(axis=0) / np.abs(rays).max(axis=0)).min()
+    caption = (
+        "HS-Biplot: training samples on the first two PLS-PLR components. Rays are wavelengths, in "
+        "their own colours and grey beyond the visible; samples are brighter in the bands that "
+        "point "
+        f"towards them. The line is an even chance of {name} by these two components alone."
+    )
+    with report.figure(caption, 7, 5) as figure:
+        axes, every = figure.subplots(), slice(None, None, 1 + len(places) // _MOST_RAYS)
+        for (x, y), place in zip(rays[every], places[every], strict=True):
+            axes.plot([0, x], [0, y], color=_light(place), linewidth=0.6, zorder=1)
+        for number, (label, colour) in enumerate(colours_of(trained.task).items()):
+            x, y = points[seen.target == number].T
+            axes.scatter(x, y, 22, colour, label=label, edgecolor="white", linewidth=0.5)
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), xlabel="Component 1")
+        axes.set(ylabel="Component 2")
+        nearest = -constant * np.array(slopes) / np.dot(slopes, slopes)
+        axes.axline(nearest, nearest + [-slopes[1], slopes[0]], color="black", linewidth=1)
+        figure.legend(loc="outside lower center", ncols=6)
+
+
+def _light(nanometres: float) -> Any:
+    """Roughly the colour of this light: violet, blue, green, yellow, red."""
+    if not 380 <= nanometres <= 750:
+        return "#bbbbbb"
+    place = np.interp(nanometres, [380, 450, 530, 580, 640], [0.05, 0.17, 0.52, 0.68, 0.88])
+    return colormaps["nipy_spectral"](place)
+
+
+def _samples(report: Report, trained: Trained) -> None:
+    validated, names = trained.validated, np.array(trained.task.classes.names)
+    order = np.argsort(validated.rows)
+    truth, said, chances = (
+        a[order] for a in (validated.truth, validated.said, validated.probabilities)
+    )
+    own = chances[np.arange(len(truth)), truth]
+    report.heading("Each sample")
+    caption = "The probability given to each held-out sample's surveyed class. Crosses are errors."
+    with report.figure(caption, 7.5, 2.8) as figure:
+        axes, place = figure.subplots(), np.arange(len(own)) + 1
+        for number, (name, colour) in enumerate(colours_of(trained.task).items()):
+            right, wrong = (truth == number) & (said == truth), (truth == number) & (said != truth)
+            axes.plot(place[right], own[right], "o", color=colour, markersize=3.5, label=name)
+            axes.plot(place[wrong], own[wrong], "x", color=colour, markersize=7)
+        axes.set(xlabel="Sample", ylabel="Probability", ylim=(-0.04, 1.04))
+        figure.legend(loc="outside lower center", ncols=6)
+    table = pd.DataFrame(
+        {
+            "Row": trained.task.names[validated.rows[order]],
+            "Surveyed": names[truth],
+            "Predicted": names[said],
+        }
+        | {f"p({name})": column for name, column in zip(names, chances.T, strict=True)}
+    )
+    if (truth != said).any():
+        report.text("Misclassified:")
+        report.table(table[truth != said].head(_MOST_LISTED))
+    report.table(table, folded="All held-out samples")
+
+
+def add_penalties(report: Report, trained: Trained) -> None:
+    seen, side, name = _apart(trained)
+    settings = trained.validated.final.chosen.settings
+    rows = []
+    for penalty in sorted({*_PENALTIES, settings["lambda"]}):
+        model = PLSLogisticClassifier(settings["components"], penalty).fit(seen.rows, side)
+        figures = fit_figures(side, model.predict_proba(seen.rows)[:, 1])
+        rows.append({"λ": f"{penalty:g}" + " (kept)" * (penalty == settings["lambda"])} | figures)
+    report.heading("The choice of λ")
+    report.table(pd.DataFrame(rows))
+    report.text(
+        f"Deviance and pseudo-R² of {name} against the rest, with {settings['components']} "
+        "components. These alone are from the training rows, which always favour a small λ; so λ "
+        "is "
+        "chosen by inner cross-validation, unless SETTINGS fixes it."
+    )

@@ -1,0 +1,1 @@
+"""Choosing a method and scoring that choice, with groups kept whole."""

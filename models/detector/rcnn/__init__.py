@@ -1,0 +1,1 @@
+"""The architecture `fast`: a slimmed Mask R-CNN."""

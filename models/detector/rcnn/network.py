@@ -1,0 +1,187 @@
+"""torchvision's Mask R-CNN, slimmed: one pyramid level, one anchor and small heads."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+from torch import Tensor, nn
+from torchvision.models.detection import MaskRCNN
+from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
+from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
+from torchvision.models.detection.rpn import AnchorGenerator, RPNHead
+from torchvision.ops import MultiScaleRoIAlign, nms
+
+from ....analysis.errors import present
+from ....analysis.geometry.boxes import box_centres
+from ..backbones import STRIDE, build_trunk
+from .regions import aligned_regions
+
+MASK_SIZE, AREA_CELL = 20, 4
+_POOL, _HIDDEN = 5, 256
+_LEAST_VOTE, _VOTERS, _AGREEMENT = 0.2, 10, 0.45
+
+
+@dataclass(frozen=True)
+class Found:
+    """Plants in one pixel grid. `health` and `masks` have no columns without their heads."""
+
+    boxes: NDArray[Any]
+    scores: NDArray[Any]
+    health: NDArray[Any]
+    masks: NDArray[Any]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def take(self, rows: Any) -> "Found":
+        return Found(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def moved(self, right: float, down: float) -> "Found":
+        boxes = self.boxes + np.array([right, down, right, down], float)
+        return Found(boxes, self.scores, self.health, self.masks)
+
+    @staticmethod
+    def joined(parts: "list[Found]") -> "Found":
+        filled = [part for part in parts if len(part)]
+        if not filled:
+            return Found(np.zeros((0, 4)), np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0, 0)))
+        names = [field.name for field in fields(Found)]
+        return Found(*(np.concatenate([getattr(part, name) for part in filled]) for name in names))
+
+
+class PlantRCNN(MaskRCNN):  # type: ignore[misc]
+    """Takes standardised bands whose sides are multiples of 16, at the model's own pixel size."""
+
+    def __init__(
+        self,
+        backbone: str,
+        bands: int,
+        plant_pixels: float,
+        classes: int,
+        masks: bool,
+        voting: bool = False,
+    ) -> None:
+        trunk = build_trunk(backbone, bands)
+        width = trunk.out_channels
+        super().__init__(
+            trunk,
+            rpn_anchor_generator=AnchorGenerator(((plant_pixels,),), ((1.0,),)),
+            rpn_head=RPNHead(width, 1),
+            box_roi_pool=MultiScaleRoIAlign(["0"], _POOL, 1),
+            box_head=TwoMLPHead(width * _POOL**2, _HIDDEN),
+            box_predictor=FastRCNNPredictor(_HIDDEN, 2),
+            box_batch_size_per_image=96,
+            box_positive_fraction=0.5,
+            mask_head=MaskRCNNHeads(width, (32, 32), 1),
+            mask_predictor=MaskRCNNPredictor(32, 32, 1),
+        )
+        self.plant_pixels, self.voting = plant_pixels, voting
+        nn.init.constant_(self.rpn.head.cls_logits.bias, -2.0)
+        self.roi_heads.mask_roi_pool = None  # `pooled` serves every head
+        if not masks:
+            self.roi_heads.mask_head = self.roi_heads.mask_predictor = None
+        self.health_features = self.health_logits = self.health_areas = None
+        if classes:
+            self.health_features = TwoMLPHead(width * _POOL**2, _HIDDEN // 2)
+            self.health_logits = nn.Linear(_HIDDEN // 2, classes)
+            # Where plants merge, boxes cover the canopy badly; this head labels the ground itself.
+            self.health_areas = nn.Sequential(
+                nn.Conv2d(width, 64, 3, padding=1),
+                nn.ReLU(),
+                nn.Conv2d(64, (classes + 1) * (STRIDE // AREA_CELL) ** 2, 1),
+                nn.PixelShuffle(STRIDE // AREA_CELL),
+            )
+
+    def anchors(self, features: Tensor) -> Tensor:
+        """One plant-sized box centred on each cell of the feature map."""
+        rows, columns = (torch.arange(n, device=features.device) for n in features.shape[-2:])
+        centres = (torch.cartesian_prod(rows, columns).flip(1) + 0.5) * STRIDE
+        return torch.hstack([centres - self.plant_pixels / 2, centres + self.plant_pixels / 2])
+
+    def first_stage(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """For each image and anchor, the logit of being a plant's centre and the box's offsets."""
+        (logits,), (offsets,) = self.rpn.head([features])
+        return logits.flatten(1), offsets.flatten(2).transpose(1, 2)
+
+    def proposals(
+        self, logits: Tensor, offsets: Tensor, anchors: Tensor, least: float
+    ) -> tuple[Tensor, Tensor]:
+        """Every distinct box of one image that scores above `least`. There is no cap."""
+        scores = logits.sigmoid()
+        likely = scores > least
+        boxes = self.rpn.box_coder.decode_single(offsets[likely], anchors[likely])
+        kept = nms(boxes, scores[likely], 0.6)
+        return boxes[kept], scores[likely][kept]
+
+    def pooled(self, features: Tensor, boxes: list[Tensor], size: int = _POOL) -> Tensor:
+        return aligned_regions(features, boxes, size, 1 / STRIDE)
+
+    def second_stage(self, regions: Tensor) -> tuple[Tensor, Tensor]:
+        logits, offsets = self.roi_heads.box_predictor(self.roi_heads.box_head(regions))
+        return logits, offsets
+
+    def mask_logits(self, features: Tensor, boxes: list[Tensor]) -> Tensor:
+        regions = self.pooled(features, boxes, MASK_SIZE // 2)
+        logits: Tensor = self.roi_heads.mask_predictor(self.roi_heads.mask_head(regions))
+        return logits[:, 0]
+
+    @torch.inference_mode()
+    def features_of(self, pixels: NDArray[Any], half: torch.dtype | None = None) -> Tensor:
+        """Of one tile, or of a batch of them."""
+        device = self.rpn.head.cls_logits.bias.device
+        batch = torch.from_numpy(pixels.reshape(-1, *pixels.shape[-3:])).to(
+            device, torch.float32, memory_format=torch.channels_last
+        )
+        batch = batch.nan_to_num(0.0)
+        with torch.autocast(device.type, half, enabled=half is not None):
+            features: Tensor = self.backbone(batch)
+        return features.float()
+
+    @torch.inference_mode()
+    def areas(self, features: Tensor) -> NDArray[np.uint8]:
+        """Each pixel's health class from 1, or 0 where there is no plant."""
+        logits = nn.functional.interpolate(
+            present(self.health_areas)(features), scale_factor=AREA_CELL, mode="bilinear"
+        )
+        return logits[0].argmax(dim=0).byte().cpu().numpy()
+
+    @torch.inference_mode()
+    def find(self, features: Tensor, threshold: float, overlap: float) -> Found:
+        """Plants that score at least `threshold`, with no two above IoU `overlap`."""
+        logits, offsets = self.first_stage(features)
+        least = min(threshold, _LEAST_VOTE) if self.voting else threshold
+        # A score is the geometric mean of both stages', so a lower first one cannot reach it.
+        boxes, first = self.proposals(logits[0], offsets[0], self.anchors(features), least**2)
+        logits, offsets = self.second_stage(self.pooled(features, [boxes]))
+        scores = (first * logits.softmax(dim=1)[:, 1]).sqrt()
+        boxes, likely = (
+            self.roi_heads.box_coder.decode_single(offsets[:, 4:], boxes),
+            scores >= threshold,
+        )
+        boxes = (
+            _voted(boxes[likely], boxes, scores) if self.voting and likely.any() else boxes[likely]
+        )
+        kept = nms(boxes, scores[likely], overlap)
+        boxes, scores = boxes[kept], scores[likely][kept]
+        health, masks = boxes[:, :0], boxes[:, :0, None]
+        if self.health_features and self.health_logits:
+            described = self.health_features(self.pooled(features, [boxes]))
+            health = self.health_logits(described).softmax(dim=1)
+        if self.roi_heads.mask_head:
+            masks = (self.mask_logits(features, [boxes]).sigmoid() * 255).byte()
+        return Found(*(part.cpu().numpy() for part in (boxes, scores, health, masks)))
+
+
+def _voted(boxes: Tensor, voters: Tensor, scores: Tensor) -> Tensor:
+    """Each box as the weighted mean of the nearby boxes that largely agree with it."""
+    ours, theirs = (box_centres(some.cpu().numpy()) for some in (boxes, voters))
+    near = torch.from_numpy(KDTree(theirs).query(ours, range(1, min(_VOTERS, len(theirs)) + 1))[1])
+    one, others = boxes[:, None], voters[near]
+    sides = one[..., 2:].minimum(others[..., 2:]) - one[..., :2].maximum(others[..., :2])
+    shared = sides.clamp(min=0).prod(dim=2)
+    total = sum((some[..., 2:] - some[..., :2]).prod(dim=2) for some in (one, others))
+    weights = ((shared >= _AGREEMENT * (total - shared)) * scores[near] ** 2)[..., None]
+    return (weights * others).sum(dim=1) / weights.sum(dim=1)
