@@ -27,7 +27,7 @@ zip: ## Package the plugin, into dist/
 
 generated: ## Write the declarations, the workflows and the reference page again
 	$(RUN) python tools/make_declarations.py
-	$(RUN) python tools/make_workflows.py
+	$(RUN) env QT_HASH_SEED=0 python tools/make_workflows.py
 	$(RUN) python tools/make_reference.py
 
 compatibility: ## Install on bare QGIS 3.34 and 3.40, with pip and under wine, and run the main job on each

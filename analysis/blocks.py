@@ -1,6 +1,7 @@
 """The block runner: one function over many windows, in parallel and in order."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -46,7 +47,12 @@ def thread_count() -> int:
 def threads(function: Callable[[Any], Any], most_at_once: int) -> Iterator[Workers]:
     """The one level of parallelism. OpenBLAS is held back for the process, MKL in each thread."""
     count = max(1, min(thread_count(), most_at_once))
-    with threadpool_limits(1), ThreadPoolExecutor(count, "", threadpool_limits, (1,)) as pool:
+    with ExitStack() as stack:
+        if cv2 := sys.modules.get("cv2"):
+            stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)
+        stack.enter_context(threadpool_limits(1))
+        pool = stack.enter_context(ThreadPoolExecutor(count, "", threadpool_limits, (1,)))
         yield Workers(lambda task: pool.submit(function, task), count)
 
 

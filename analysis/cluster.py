@@ -51,28 +51,31 @@ class _Watched:
 
     def result(self) -> Any:
         try:
-            while not self._is_done():
-                self.client.wait_for_workers(1, _WAIT_SECONDS)
+            return self._awaited()
         except TimeoutError as error:
             raise PhytoscopeError(f"The cluster has lost all of its workers. {_RESUME}") from error
-        except (CancelledError, OSError) as error:
-            raise PhytoscopeError(f"The Dask scheduler no longer answers. {_RESUME}") from error
-        try:
-            return self.future.result()
         except KilledWorker as error:
             raise PhytoscopeError(
                 "One block killed several of the cluster's workers. Give each thread 1 GB of "
                 "memory."
             ) from error
+        except (CancelledError, OSError) as error:
+            if self.future.status == "error":  # the block's own, as from a file that it cannot read
+                raise
+            raise PhytoscopeError(f"The Dask scheduler no longer answers. {_RESUME}") from error
 
-    def _is_done(self) -> bool:
-        try:
-            self.future.exception(_WAIT_SECONDS / 10)
-        except TimeoutError:
-            return False
-        if self.future.cancelled():
-            raise CancelledError
-        return True
+    def _awaited(self) -> Any:
+        """A finished block can still be lost with its worker, so fetching it has a limit too."""
+        patience = _WAIT_SECONDS / 10
+        while True:
+            try:
+                return self.future.result(patience)
+            except TimeoutError:
+                if self.future.status == "error":
+                    raise
+            self.client.wait_for_workers(1, _WAIT_SECONDS)
+            if self.future.done():  # the fetching itself was cut short
+                patience *= 2
 
     def cancel(self) -> None:
         with suppress(OSError):

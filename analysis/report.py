@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from . import provenance
 from .tables.styles import HEALTHY_COLOUR, OTHER_COLOURS
 
 _TEMPLATE = Path(__file__).parents[1] / "resources/templates/report.html"
@@ -61,8 +62,13 @@ class Report:
         self.blocks.append({"kind": "figure", "text": caption, "source": source, "width": width})
 
     def save(self, path: Path) -> None:
+        """Write the page, under what this run and the earlier steps have understood."""
         template = jinja2.Template(_TEMPLATE.read_text(encoding="utf-8"), autoescape=True)
-        path.write_text(template.render(title=self.title, blocks=self.blocks), encoding="utf-8")
+        record = provenance.current()
+        page = template.render(
+            title=self.title, notes=record.notes, earlier=record.earlier_notes, blocks=self.blocks
+        )
+        path.write_text(page, encoding="utf-8")
 
 
 def _cell(value: object) -> str:

@@ -1,5 +1,6 @@
 """The one model file: a ZIP of a JSON manifest and safetensors arrays. Opening it runs no code."""
 
+import hashlib
 import json
 import zipfile
 import zlib
@@ -55,10 +56,12 @@ def reading_model(path: Path, *kinds: Kind) -> Iterator[tuple[dict[str, Any], Ar
         ) from error
 
 
-def digest_of(path: Path) -> str:
+def digest_of(manifest: Mapping[str, Any], arrays: Arrays) -> str:
     """Tells one model from another, so that no run resumes with a different one."""
-    with zipfile.ZipFile(path) as archive:
-        return str([(part.CRC, part.file_size) for part in archive.infolist()])
+    digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
 
 
 def _check_header(manifest: dict[str, Any], path: Path, kinds: tuple[Kind, ...]) -> None:

@@ -15,7 +15,7 @@ RESOURCES = ROOT / "resources"
 
 @dataclass(frozen=True)
 class Parameter:
-    """`kinds` names its class in processing_algorithms.parameters, and that class's bases."""
+    """`kinds` names its class in machinery.parameters, and that class's bases."""
 
     name: str
     label: str

@@ -169,7 +169,8 @@ class Values:
             raise QgsProcessingException(
                 f"{source.sourceName()} has columns whose names differ only in case. Rename one."
             )
-        path = self._temporary("layer.gpkg")
+        # Messages, and DATES, name a layer by its file.
+        path = self._temporary(re.sub(r"[^\w .-]", "_", source.sourceName())[:60] + ".gpkg")
         options = QgsVectorFileWriter.SaveVectorOptions()
         options.layerOptions = ["FID=phytoscope_fid"]  # the layer's own fid need not be unique
         writer = QgsVectorFileWriter.create(

@@ -25,6 +25,7 @@ from .imagery import (
     tile_orthomosaic,
     vegetation_indices,
 )
+from .machinery.results import Result
 from .plants import (
     evaluate_detections,
     import_annotations,
@@ -43,6 +44,7 @@ from .workflows import map_disease, model_spectra, stage_trees, train_models
 
 __all__ = [
     "PhytoscopeError",
+    "Result",
     "align_bands",
     "calibrate_cube",
     "check_environment",

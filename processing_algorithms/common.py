@@ -1,18 +1,28 @@
 """Parameters that many algorithms share. Like its neighbours, it imports lazily."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
+from ..analysis.errors import listed
+from ..analysis.provenance import state
 from .machinery import parameters as kinds
-from .machinery.declaration import PathLike
+
+PathLike = str | os.PathLike[str]
+Place = PathLike | None  # where an output is written, if anywhere
+Table = Any  # a caller gives a path or a DataFrame, and the body always gets a DataFrame
 
 if TYPE_CHECKING:
     from ..analysis.imagery.reader import Imagery
-    from ..analysis.plots.membership import Plots
+    from ..models.classifier.model import Model
+    from ..models.detector.detector import Detector
 
-MODEL_FILES = "Phytoscope models (*.zip)"
-SHEETS = "Tables (*.csv *.xlsx *.txt *.tsv)"
+    ModelSource = PathLike | Model
+    DetectorSource = PathLike | Detector
+else:
+    ModelSource = DetectorSource = PathLike
+
 Files = Sequence[PathLike] | PathLike
 Words = str | Sequence[str]
 
@@ -76,7 +86,7 @@ Device = Annotated[
     Literal["auto", "cpu", "cuda", "mps"],
     kinds.Kind("Device", "auto uses a GPU if there is one.", advanced=True),
 ]
-TrialExtent = Annotated[
+SearchExtent = Annotated[
     Words,
     kinds.Extent("Only this extent, for a trial run", "Such as the map's. Empty: everywhere."),
 ]
@@ -89,8 +99,26 @@ Scheduler = Annotated[
         advanced=True,
     ),
 ]
-Plants = Annotated[PathLike, kinds.Layer("Plants")]
-PlotLayer = Annotated[PathLike | None, kinds.Layer("Plots", accepts="polygons")]
+Date = Annotated[
+    str,
+    kinds.Text(
+        "Date of the flight",
+        "As 2026-07-14, or in days after planting. Disease progress then needs no DATES.",
+    ),
+]
+FullScale = Annotated[
+    float | None,
+    kinds.Number(
+        "Value of a wholly diseased plot",
+        "100 for percentages, 1 for shares, 9 for grades to 9. Empty: as the column shows, if it "
+        "does.",
+        1e-6,
+        advanced=True,
+    ),
+]
+ItsBands = Annotated[Words, kinds.Text("Its bands", "As for Plant statistics.", advanced=True)]
+Plants = Annotated[Table, kinds.Layer("Plants")]
+PlotLayer = Annotated[Table | None, kinds.Layer("Plots", accepts="polygons")]
 PlotField = Annotated[
     str,
     kinds.Field(
@@ -114,7 +142,7 @@ Corner = Annotated[
     Literal["south-west", "south-east", "north-west", "north-east"],
     kinds.Kind("Corner where numbering starts"),
 ]
-OptionalReport = Annotated[PathLike | None, kinds.ReportOutput("Report")]
+OptionalReport = Annotated[Place, kinds.ReportOutput("Report", optional=True)]
 
 
 def paths(files: Files) -> list[Path]:
@@ -123,31 +151,46 @@ def paths(files: Files) -> list[Path]:
 
 
 def optional(path: PathLike | None) -> Path | None:
+    """The path, or None if it is empty."""
     return Path(path) if path else None
 
 
 def open_one(rasters: Files, bands: Words, scale: float | None) -> "Imagery":
+    """One image, from one file or from a file for each band."""
     from ..analysis.imagery.opening import open_image
 
-    return open_image(paths(rasters), str(bands), scale)
+    return _announced([open_image(paths(rasters), str(bands), scale)])[0]
 
 
 def open_all(
     rasters: Files, folder: PathLike | None, bands: Words, scale: float | None
 ) -> "list[Imagery]":
+    """Each raster as an image, all with the same bands."""
     from ..analysis.imagery.opening import alike, open_images
 
-    return alike(open_images(paths(rasters), optional(folder), str(bands), scale))
+    return _announced(alike(open_images(paths(rasters), optional(folder), str(bands), scale)))
 
 
-def layer_at(source: PathLike | None, parameter: str, polygons: bool = False) -> Any:
-    """The layer, or None if none was given."""
-    from ..analysis.tables.reading import read_layer
+def open_mosaics(
+    rasters: Files, folder: PathLike | None, bands: Words, scale: float | None
+) -> "list[Imagery]":
+    """As `open_all`, but with the tiles of one mosaic as one image."""
+    from ..analysis.imagery.mosaic import joined
 
-    return read_layer(Path(source), parameter, polygons) if source else None
+    return joined(open_all(rasters, folder, bands, scale))
 
 
-def plots_at(source: PathLike, field: str) -> "Plots":
-    from ..analysis.plots.membership import Plots
+def flight_date(date: str) -> str:
+    """DATE in one spelling, or "" if it is not given."""
+    from ..analysis.tables.dates import as_days
 
-    return Plots.of(layer_at(source, "PLOTS", polygons=True), field)
+    return as_days([date], "DATE")[0] if date else ""
+
+
+def _announced(images: "list[Imagery]") -> "list[Imagery]":
+    from ..analysis.imagery.reader import UNIT_NAMES
+
+    first = images[0]
+    others = f" and {len(images) - 1} more" if images[1:] else ""
+    state(f"{first.name}{others}: {listed(first.band_names, 12)}, as {UNIT_NAMES[first.units]}.")
+    return images

@@ -3,17 +3,30 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from ..analysis.errors import PhytoscopeError, listed
+from ..analysis.errors import PhytoscopeError, listed, present
 from ..analysis.progress import log
+from ..analysis.provenance import warn
 from . import common
-from .common import Bands, Files, Images, Mosaics, OptionalReport, Scale, Seed
-from .machinery.declaration import PathLike, Results, algorithm
+from .common import (
+    Bands,
+    Files,
+    Images,
+    ModelSource,
+    Mosaics,
+    OptionalReport,
+    PathLike,
+    Place,
+    Scale,
+    Seed,
+    Table,
+)
+from .machinery.declaration import algorithm
 from .machinery.parameters import (
     Field,
-    Input,
     Kind,
     Layer,
     LayerOutput,
+    ModelInput,
     Number,
     Raster,
     RasterOutput,
@@ -21,6 +34,7 @@ from .machinery.parameters import (
     SheetOutput,
     Text,
 )
+from .machinery.results import Result, Styled
 
 Cube = Annotated[Files, Rasters("Cube", "ENVI or GeoTIFF; a multispectral mosaic will do too.")]
 
@@ -41,24 +55,19 @@ def calibrate_cube(
         ),
     ] = True,
     bands: Bands = "",
-    output: Annotated[PathLike, RasterOutput("Reflectance")],
-) -> Results:
+    output: Annotated[PathLike, RasterOutput("Reflectance")] = "",
+) -> Result:
     """Turns raw counts into reflectance: (cube - dark) / (white - dark), times the panel's own.
 
     Example: INPUT=raw.bil WHITE=panel.bil DARK=capped.bil PANEL=0.95.
     """
     from ..analysis.cubes.calibration import write_reflectance
 
-    cube, bright = common.open_one(input, bands, None), common.open_one(white, bands, None)
-    write_reflectance(
-        cube,
-        bright,
-        common.open_one(dark, bands, None) if dark else None,
-        panel,
-        by_column,
-        Path(output),
-    )
-    return {}
+    cube = common.open_one(input, bands, None)
+    white_cube = common.open_one(white, bands, None)
+    dark_cube = common.open_one(dark, bands, None) if dark else None
+    write_reflectance(cube, white_cube, dark_cube, panel, by_column, Path(output))
+    return Result()
 
 
 @algorithm(
@@ -80,10 +89,10 @@ def align_bands(
     ] = "",
     bands: Bands = "",
     scale: Scale = None,
-    output: Annotated[PathLike, RasterOutput("Aligned cube")],
-    output_shifts: Annotated[PathLike | None, SheetOutput("Each band's shift")] = None,
+    output: Annotated[PathLike, RasterOutput("Aligned cube")] = "",
+    output_shifts: Annotated[Place, SheetOutput("Each band's shift", optional=True)] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Removes the drift between bands, by fitting each to a template with an affine model.
 
     The border that not every band saw becomes nodata. A cube's band that does not converge is
@@ -93,9 +102,9 @@ def align_bands(
     """
     from ..analysis import progress
     from ..analysis.cubes import alignment
-    from ..analysis.tables.writing import write_rows
 
-    cube, scratch = common.open_one(input, bands, scale), Path(output).with_suffix(".scratch.tif")
+    cube = common.open_one(input, bands, scale)
+    scratch = Path(output).with_suffix(".scratch.tif")
     number = alignment.band_number(cube, template) if template else alignment.clearest_band(cube)
     chosen = cube.bands[number].index if len(cube.files) == 1 else number + 1
     with progress.part(0, 0.05):
@@ -107,15 +116,15 @@ def align_bands(
     scratch.unlink(missing_ok=True)
     table = found.table
     if len(failed := table["band"][table["converged"] == 0]):
-        log.warning(f"These bands did not converge: {listed(failed, 40)}.")
-    if output_shifts:
-        write_rows(table, Path(output_shifts))
+        warn(f"These bands did not converge: {listed(failed, 40)}.")
     if report:
         from ..analysis.cubes.reports import write_alignment_report
 
         write_alignment_report(Path(report), table, number)
     largest = float((table["shift_x"] ** 2 + table["shift_y"] ** 2).max() ** 0.5)
-    return {"TEMPLATE": chosen, "LARGEST_SHIFT": largest, "UNCONVERGED": len(failed)}
+    return Result(
+        TEMPLATE=chosen, LARGEST_SHIFT=largest, UNCONVERGED=len(failed), output_shifts=table
+    )
 
 
 @algorithm("Cubes", "Denoise cube", COMPONENTS="Components kept")
@@ -130,10 +139,10 @@ def denoise_cube(
     ] = None,
     bands: Bands = "",
     scale: Scale = None,
-    output: Annotated[PathLike, RasterOutput("Denoised cube")],
-    output_components: Annotated[PathLike | None, RasterOutput("Components")] = None,
+    output: Annotated[PathLike, RasterOutput("Denoised cube")] = "",
+    output_components: Annotated[Place, RasterOutput("Components", optional=True)] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Removes noise by the minimum noise fraction transform and its inverse.
 
     Align the bands first: drift looks like signal. Nodata plays no part, and stays nodata.
@@ -168,7 +177,7 @@ def denoise_cube(
         from ..analysis.cubes.reports import write_noise_report
 
         write_noise_report(Path(report), transform.eigenvalues, count)
-    return {"COMPONENTS": count}
+    return Result(COMPONENTS=count)
 
 
 @algorithm("Cubes", "Extract spectra", COUNT="Rows of spectra")
@@ -177,7 +186,7 @@ def extract_spectra(
     input: Mosaics = (),
     images: Images = None,
     plants: Annotated[
-        PathLike | None,
+        Table | None,
         Layer(
             "Labelled polygons or points", "Their columns are kept. Empty: each image is one leaf."
         ),
@@ -212,8 +221,8 @@ def extract_spectra(
     bands: Bands = "",
     scale: Scale = None,
     seed: Seed = 0,
-    output: Annotated[PathLike, SheetOutput("Spectra")],
-) -> Results:
+    output: Annotated[Place, SheetOutput("Spectra")] = None,
+) -> Result:
     """Makes a table of spectra for Train classifier, with a column for each wavelength.
 
     Its column group names each row's tree or leaf, so that the pixels of one never fall on both
@@ -225,14 +234,12 @@ def extract_spectra(
 
     from ..analysis.cubes.extraction import Extracting, extract, regions_of
     from ..analysis.tables.columns import find_column, require_column, with_columns
-    from ..analysis.tables.writing import write_rows
 
-    opened, layer = common.open_all(input, images, bands, scale), common.layer_at(plants, "PLANTS")
-    facts = (
-        pd.DataFrame({"image": [image.name for image in opened]})
-        if layer is None
-        else pd.DataFrame(layer.drop(columns="geometry"))
-    )
+    opened = common.open_all(input, images, bands, scale)
+    if plants is None:
+        facts = pd.DataFrame({"image": [image.name for image in opened]})
+    else:
+        facts = pd.DataFrame(plants.drop(columns="geometry"))
     column = (
         require_column(facts, group_field, "GROUP_FIELD")
         if group_field
@@ -242,12 +249,11 @@ def extract_spectra(
         facts = with_columns(
             facts, (facts[column] if column else pd.Series(facts.index + 1)).to_frame("group")
         )
-    leaf_only = remove_background == "yes" or (remove_background == "auto" and layer is None)
+    leaf_only = remove_background == "yes" or (remove_background == "auto" and plants is None)
     table = extract(
-        regions_of(opened, layer, window), facts, Extracting(mode, pixels, snv, leaf_only, seed)
+        regions_of(opened, plants, window), facts, Extracting(mode, pixels, snv, leaf_only, seed)
     )
-    write_rows(table, Path(output))
-    return {"COUNT": len(table)}
+    return Result(COUNT=len(table), output=table)
 
 
 @algorithm("Cubes", "Classify pixels", COUNT="Pixels classified")
@@ -255,22 +261,14 @@ def classify_pixels(
     *,
     input: Cube,
     model: Annotated[
-        PathLike, Input("Classifier", "Trained on pixels from Extract spectra.", common.MODEL_FILES)
+        ModelSource, ModelInput("Classifier", "Trained on pixels from Extract spectra.")
     ],
-    exact: Annotated[
-        bool,
-        Kind(
-            "Run an MLP in full on every pixel",
-            "Slower. Otherwise probabilities may be off by 0.01.",
-            advanced=True,
-        ),
-    ] = False,
     bands: Bands = "",
     scheduler: common.Scheduler = "",
     scale: Scale = None,
-    output: Annotated[PathLike, RasterOutput("Classes")],
-    output_probabilities: Annotated[PathLike | None, RasterOutput("Probabilities")] = None,
-) -> Results:
+    output: Annotated[PathLike, RasterOutput("Classes")] = "",
+    output_probabilities: Annotated[Place, RasterOutput("Probabilities", optional=True)] = None,
+) -> Result:
     """Gives every pixel of a cube or a multispectral mosaic a class.
 
     The classes are numbered from 1, named and coloured; 0 is nodata. Stage plants and Plot
@@ -282,37 +280,34 @@ def classify_pixels(
     from ..models.classifier.model import Model
     from ..models.classifier.pixels import write_classes
 
-    classifier = Model.load(Path(model))
-    cube, chances = common.open_one(input, bands, scale), common.optional(output_probabilities)
+    classifier = Model.load(model)
+    cube = common.open_one(input, bands, scale)
     with on_cluster(scheduler):
-        counts = write_classes(cube, classifier, Path(output), chances, exact)
-    log.info(
-        "Pixels: "
-        f"{listed(f'{n:,} {name}' for n, name in zip(counts, classifier.classes, strict=True))}."
-    )
-    return {"COUNT": int(counts.sum())}
+        counts = write_classes(
+            cube, classifier, Path(output), common.optional(output_probabilities)
+        )
+    tally = (f"{n:,} {name}" for n, name in zip(counts, classifier.classes, strict=True))
+    log.info(f"Pixels: {listed(tally)}.")
+    return Result(COUNT=int(counts.sum()))
 
 
 @algorithm("Cubes", "Stage plants", COUNT="Trees staged", HEALTH_FIELD="The column of stages")
 def stage_plants(
     *,
     input: Annotated[PathLike | None, Raster("Raster of classes", "From Classify pixels.")] = None,
-    plants: Annotated[
-        PathLike | None, Layer("Trees", "Points at their centres, or crowns.")
-    ] = None,
+    plants: Annotated[Table | None, Layer("Trees", "Points at their centres, or crowns.")] = None,
     window: Annotated[
         int, Number("Square around each point (pixels)", "About one crown wide.", 1, 10_000)
     ] = 300,
     shares: Annotated[
-        PathLike | None,
+        Table | None,
         Layer("Or a table of shares", "With the columns H, B, G and perhaps A.", accepts="rows"),
     ] = None,
     model: Annotated[
-        PathLike | None,
-        Input(
+        ModelSource | None,
+        ModelInput(
             "Stage classifier, in place of the rules",
             "Train it on this algorithm's output.",
-            common.MODEL_FILES,
         ),
     ] = None,
     cube: Annotated[Files, Rasters("Cube, for the report's histograms")] = (),
@@ -347,9 +342,9 @@ def stage_plants(
     ] = None,
     bands: Bands = "",
     scale: Scale = None,
-    output: Annotated[PathLike, LayerOutput("Staged trees")],
+    output: Annotated[Place, LayerOutput("Staged trees")] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Gives each tree a stage from the shares of pixel classes around it: healthy, A, B or C.
 
     The stage is in the column health, ready for Plot summary, and the shares in share_h and so on.
@@ -360,39 +355,32 @@ def stage_plants(
     """
     from ..analysis.cubes import stages
     from ..analysis.cubes.extraction import regions_of
-    from ..analysis.health.verdicts import Verdicts, with_predictions
+    from ..analysis.health.verdicts import health_style, with_predictions
     from ..analysis.tables.columns import with_columns
-    from ..analysis.tables.reading import read_rows
-    from ..analysis.tables.writing import write_rows
     from ..models.classifier.applying import with_verdicts
     from ..models.classifier.model import Model
 
-    if bool(shares) == bool(input and plants):
+    if (shares is not None) == (input is not None and plants is not None):
         raise PhytoscopeError("Give either INPUT with PLANTS, or SHARES.")
-    trees = read_rows(Path(shares)) if shares else common.layer_at(plants, "PLANTS")
-    percent = (
-        stages.given_shares(trees)
-        if shares
-        else stages.measured_shares(Path(str(input)), trees, window)
-    )
+    if shares is None:
+        trees = present(plants)
+        percent = stages.measured_shares(Path(present(input)), trees, window)
+    else:
+        trees = shares
+        percent = stages.given_shares(trees)
     table = with_columns(trees, percent, [name for name in trees if name in percent])
     if model:
-        table, column = with_verdicts(Model.load(Path(model)), table)
+        table, column = with_verdicts(Model.load(model), table)
     else:
-        table, column = with_predictions(
-            table,
-            stages.Rules(healthy_above, dead_above, early_ratio).stages(percent).to_frame("health"),
-        )
-    write_rows(
-        table, Path(output), Verdicts(column, [], "healthy", table[column], False).style(table)
-    )
+        rules = stages.Rules(healthy_above, dead_above, early_ratio)
+        table, column = with_predictions(table, rules.stages(percent).to_frame("health"))
     if report:
         from ..analysis.cubes.reports import write_stage_report
 
+        has_pixels = cube and plants is not None
         regions = (
-            regions_of([common.open_one(cube, bands, scale)], trees, window)
-            if cube and plants
-            else []
+            regions_of([common.open_one(cube, bands, scale)], trees, window) if has_pixels else []
         )
         write_stage_report(Path(report), table[column], percent, regions)
-    return {"COUNT": int(table[column].count()), "HEALTH_FIELD": column}
+    staged = Styled(table, health_style(table, column))
+    return Result(COUNT=int(table[column].count()), HEALTH_FIELD=column, output=staged)

@@ -4,19 +4,23 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from ..analysis.errors import PhytoscopeError
-from ..analysis.progress import log
+from ..analysis.provenance import warn
 from . import common
 from .common import (
     Bands,
     CanopyThreshold,
+    DetectorSource,
     Device,
     Images,
     Mosaics,
+    PathLike,
+    Place,
     PlantSize,
     Scale,
     Seed,
+    Table,
 )
-from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.declaration import algorithm
 from .machinery.parameters import (
     Field,
     Folder,
@@ -24,10 +28,12 @@ from .machinery.parameters import (
     Kind,
     Layer,
     LayerOutput,
+    ModelInput,
     ModelOutput,
     Number,
     ReportOutput,
 )
+from .machinery.results import Result, Styled
 
 Backbone = Literal[
     "auto",
@@ -57,14 +63,14 @@ def train_detector(
     input: Mosaics = (),
     images: Images = None,
     annotations: Annotated[
-        PathLike | None,
+        Table | None,
         Layer(
             "Annotated plants",
             "Boxes, outlines, or one point on each plant. About 100 are enough to start.",
         ),
     ] = None,
     area: Annotated[
-        PathLike | None,
+        Table | None,
         Layer(
             "Area in which every plant is annotated",
             "Empty: the ground around the annotations, or the whole of each photo or tile.",
@@ -80,11 +86,10 @@ def train_detector(
         ),
     ] = 5,
     start_from: Annotated[
-        PathLike | None,
-        Input(
+        DetectorSource | None,
+        ModelInput(
             "Start from another detector",
             "Of any crop, with any bands.",
-            common.MODEL_FILES,
             advanced=True,
         ),
     ] = None,
@@ -156,9 +161,9 @@ def train_detector(
     device: Device = "auto",
     scale: Scale = None,
     seed: Seed = 0,
-    output: Annotated[PathLike, ModelOutput("Detector")],
-    report: Annotated[PathLike | None, ReportOutput("Training report")] = None,
-) -> Results:
+    output: Annotated[Place, ModelOutput("Detector")] = None,
+    report: Annotated[Place, ReportOutput("Training report", optional=True)] = None,
+) -> Result:
     """Teaches a network to find plants like the annotated ones, in imagery with any bands.
 
     Mark every plant in a few patches that differ in soil, weeds and disease. Some of that ground
@@ -172,69 +177,58 @@ def train_detector(
     """
     from ..analysis.annotations.coco_folder import read_splits
     from ..analysis.annotations.examples import gather_examples
-    from ..analysis.imagery.opening import alike, open_images
     from ..models.classifier.labels import class_numbers
 
-    if bool(dataset) == bool(annotations) or (dataset and (input or images or area)):
+    has_others = input or images or area is not None
+    if bool(dataset) == (annotations is not None) or (dataset and has_others):
         raise PhytoscopeError("Give either the imagery with ANNOTATIONS, or a DATASET alone.")
     if dataset:
         splits = read_splits(Path(dataset)).values()
         sources = [
-            (alike(open_images(s.images, None, str(bands), scale)), s.annotations) for s in splits
+            (common.open_all(one.images, None, bands, scale), one.annotations) for one in splits
         ]
     else:
-        sources = [
-            (
-                common.open_all(input, images, bands, scale),
-                common.layer_at(annotations, "ANNOTATIONS"),
-            )
-        ]
-    classes: list[str] | None = None
+        sources = [(common.open_all(input, images, bands, scale), annotations)]
+    classes: list[str] = []
     examples = []
     for opened, marked in sources:
         classes, health = class_numbers(marked, health_field, "HEALTH_FIELD", known=classes)
-        examples.append(
-            gather_examples(
-                opened,
-                marked,
-                health,
-                common.layer_at(area, "AREA", True),
-                plant_size,
-                bool(dataset),
-            )
-        )
+        examples.append(gather_examples(opened, marked, health, area, plant_size, bool(dataset)))
 
     from ..models.detector.holding_out import hold_out
 
     training, held_out = examples if len(examples) == 2 else hold_out(examples[0], seed)
 
+    # Importing torch takes seconds, so the inputs' mistakes are found first.
+    from ..models.detector.detector import Detector
     from ..models.detector.fitting import Options, fit_detector
 
     options = Options(
-        backbone,
-        common.optional(weights),
-        common.optional(start_from),
-        plant_pixels,
-        unfreeze,
-        focal_loss,
-        pseudo_labels,
-        contrastive_loss,
-        device,
-        seed,
+        backbone=backbone,
+        weights=common.optional(weights),
+        start_from=Detector.load(start_from) if start_from else None,
+        plant_pixels=plant_pixels,
+        unfreeze=unfreeze,
+        focal_loss=focal_loss,
+        pseudo_labels=pseudo_labels,
+        contrastive_loss=contrastive_loss,
+        device=device,
+        seed=seed,
     )
-    fitted = fit_detector(training, held_out, classes or [], options, minutes, steps)
-    fitted.detector.save(Path(output))
+    fitted = fit_detector(training, held_out, classes, options, minutes, steps)
     if report:
         from ..models.detector.report import write_report
 
         write_report(Path(report), fitted)
-    figures = {
-        name.upper(): fitted.validation.figures[name] for name in ("precision", "recall", "f1")
-    }
-    return figures | {
-        "THRESHOLD": fitted.validation.threshold,
-        "STEPS": fitted.detector.training["steps"],
-    }
+    figures = fitted.validation.figures
+    return Result(
+        PRECISION=figures["precision"],
+        RECALL=figures["recall"],
+        F1=figures["f1"],
+        THRESHOLD=fitted.validation.threshold,
+        STEPS=fitted.detector.training["steps"],
+        output=fitted.detector,
+    )
 
 
 @algorithm("Plants", "Detect plants", COUNT="Plants found")
@@ -242,9 +236,10 @@ def detect_plants(
     *,
     input: Mosaics = (),
     images: Images = None,
-    model: Annotated[PathLike, Input("Detector", filter=common.MODEL_FILES)],
+    model: Annotated[DetectorSource, ModelInput("Detector")],
     bands: Bands = "",
-    extent: common.TrialExtent = "",
+    extent: common.SearchExtent = "",
+    date: common.Date = "",
     outline: Annotated[
         Literal["auto", "box", "canopy"],
         Kind(
@@ -286,52 +281,57 @@ def detect_plants(
     device: Device = "auto",
     scheduler: common.Scheduler = "",
     scale: Scale = None,
-    output: Annotated[PathLike, LayerOutput("Plants")],
+    output: Annotated[Place, LayerOutput("Plants")] = None,
     output_areas: Annotated[
-        PathLike | None,
+        Place,
         LayerOutput(
             "Ground of each health class",
             "From a detector that judges health. It suits a closed canopy better than boxes do.",
+            optional=True,
         ),
     ] = None,
-) -> Results:
+) -> Result:
     """Finds every plant in a mosaic of any size.
 
     The imagery is resampled to the detector's pixel size, and bands are matched by what they are,
-    not by their order. Each plant gets plant_id, image and score; and health and confidence if the
-    detector was trained with a health column.
+    not by their order. Each plant gets plant_id, image, flight and score; and health and
+    confidence if the detector was trained with a health column.
 
     Example: try MODEL=detector.zip with EXTENT set to the map's, then run it again without.
     """
-    opened = common.open_all(input, images, bands, scale)
-
     from ..analysis import progress
     from ..analysis.finding.extent import Extent
     from ..analysis.finding.outlines import canopy_outlines
+    from ..analysis.flight import Flight, with_flight
     from ..analysis.long_runs import on_cluster
     from ..analysis.tables import styles
-    from ..analysis.tables.writing import write_rows
+
+    opened = common.open_mosaics(input, images, bands, scale)
+    searched = Extent.parse(str(extent), opened)
+    flight = Flight.searching(common.flight_date(date), searched, opened)
+
+    # Importing torch takes seconds, so the inputs' mistakes are found first.
     from ..models.detector.detection import Search, find_plants
     from ..models.detector.detector import Detector
 
-    detector = Detector.load(Path(model))
+    detector = Detector.load(model)
+    search = Search(
+        threshold=threshold,
+        plant_size=plant_size,
+        masks=outline == "auto",
+        precision=precision,
+        device=device,
+        tile=tile_size,
+        areas=bool(output_areas),
+        extent=searched,
+    )
     with progress.part(0, 0.7 if outline == "canopy" else 1), on_cluster(scheduler):
-        search = Search(
-            threshold,
-            plant_size,
-            outline == "auto",
-            precision,
-            device,
-            tile_size,
-            bool(output_areas),
-            Extent.parse(str(extent), opened),
-        )
         plants, areas = find_plants(detector, opened, search)
     if outline == "canopy":
         with progress.part(0.7, 1):
             plants = canopy_outlines(opened, plants, canopy_threshold)
     if plants.empty:
-        log.warning(
+        warn(
             "No plant was found. Check BANDS, and that the detector is for this crop and growth "
             "stage."
         )
@@ -339,10 +339,10 @@ def detect_plants(
     style = (
         styles.by_class("health", styles.class_colours(classes)) if classes else styles.outlined()
     )
-    write_rows(plants, Path(output), style)
-    if output_areas:
-        write_rows(areas, Path(output_areas), style)
-    return {"COUNT": len(plants)}
+    plants = with_flight(plants, opened, flight, str(bands), scale)
+    return Result(
+        COUNT=len(plants), output=Styled(plants, style), output_areas=Styled(areas, style)
+    )
 
 
 @algorithm("Plants", "Segment plants (no training)", COUNT="Plants found")
@@ -355,7 +355,8 @@ def segment_plants(
         Number("Plant size (m)", "A typical plant's width; in pixels if not georeferenced.", 1e-4),
     ],
     bands: Bands = "",
-    extent: common.TrialExtent = "",
+    extent: common.SearchExtent = "",
+    date: common.Date = "",
     canopy_threshold: Annotated[
         float | None,
         Number(
@@ -377,8 +378,8 @@ def segment_plants(
         ),
     ] = 0.45,
     scale: Scale = None,
-    output: Annotated[PathLike, LayerOutput("Plants")],
-) -> Results:
+    output: Annotated[Place, LayerOutput("Plants")] = None,
+) -> Result:
     """Outlines green plants on bare soil, and splits those that touch. It needs no labels.
 
     It cannot tell a large weed from the crop, and misses plants that have turned brown. Correct a
@@ -388,12 +389,12 @@ def segment_plants(
     """
     from ..analysis.finding.extent import Extent
     from ..analysis.finding.segmentation import segment
+    from ..analysis.flight import Flight, with_flight
     from ..analysis.tables import styles
-    from ..analysis.tables.writing import write_rows
 
-    opened = common.open_all(input, images, bands, scale)
-    plants = segment(
-        opened, plant_size, canopy_threshold, smallest, Extent.parse(str(extent), opened)
-    )
-    write_rows(plants, Path(output), styles.outlined())
-    return {"COUNT": len(plants)}
+    opened = common.open_mosaics(input, images, bands, scale)
+    searched = Extent.parse(str(extent), opened)
+    flight = Flight.searching(common.flight_date(date), searched, opened)
+    plants = segment(opened, plant_size, canopy_threshold, smallest, searched)
+    plants = with_flight(plants, opened, flight, str(bands), scale)
+    return Result(COUNT=len(plants), output=Styled(plants, styles.outlined()))

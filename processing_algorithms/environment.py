@@ -10,13 +10,14 @@ from pathlib import Path
 from ..analysis import progress
 from ..analysis.errors import SET_UP, PhytoscopeError
 from ..analysis.progress import log
-from .machinery.declaration import Results, algorithm
+from .machinery.declaration import algorithm
+from .machinery.results import Result
 
 # Each part is tried in a process of its own: on macOS, torch beside LightGBM crashes.
 _PARTS = {
     "the algorithms": "numpy pandas scipy.spatial shapely geopandas pyogrio pyproj rasterio cv2 "
-    "sklearn.svm safetensors threadpoolctl matplotlib.figure jinja2 defusedxml bs4 dateutil",
-    "segmenting, workbooks, trials and hotspots": "skimage.filters openpyxl statsmodels esda",
+    "sklearn.svm safetensors threadpoolctl matplotlib.figure jinja2 defusedxml bs4",
+    "segmenting and workbooks": "skimage.filters openpyxl",
     "boosted trees and Cubist": "lightgbm xgboost cubist",
     "deep learning": "torch torchvision huggingface_hub timm",
 }
@@ -36,7 +37,7 @@ for name in sys.argv[2:]:
 
 
 @algorithm("Set-up", "Check environment", PYTHON="The interpreter", DEEP_LEARNING="1 if it works")
-def check_environment() -> Results:
+def check_environment() -> Result:
     """Tries every package that the algorithms use, and says what to do about any that fails.
 
     Only training and running detectors, and the methods mlp and cnn, need deep learning.
@@ -55,7 +56,7 @@ def check_environment() -> Results:
     for fault in found:
         log.warning(fault)
     log.info(f"{sys.executable} is ready for {'; '.join(p for p in faults if not faults[p])}.")
-    return {"PYTHON": sys.executable, "DEEP_LEARNING": int(not faults["deep learning"])}
+    return Result(PYTHON=sys.executable, DEEP_LEARNING=int(not faults["deep learning"]))
 
 
 def _faults(names: list[str]) -> str:

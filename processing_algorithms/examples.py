@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from .machinery.declaration import PathLike, Results, algorithm
+from .common import PathLike
+from .machinery.declaration import algorithm
 from .machinery.parameters import FolderOutput, Number
+from .machinery.results import Result
 
 
 @algorithm(
@@ -26,8 +28,8 @@ def simulate_field(
         ),
     ] = 60,
     pixel_size: Annotated[float, Number("Pixel size (m)", "", 0.005, 0.2, advanced=True)] = 0.0168,
-    output: Annotated[PathLike, FolderOutput("Simulated field")],
-) -> Results:
+    output: Annotated[PathLike, FolderOutput("Simulated field")] = "",
+) -> Result:
     """Makes a simulated five-band potato trial with known truth, to try the tools on.
 
     The folder holds what a pathologist would bring: orthomosaic.tif, plots.gpkg, boundary.gpkg,
@@ -39,7 +41,7 @@ def simulate_field(
     from ..analysis.simulation.field import write_field
 
     trial = write_field(Path(output), seed, hectares, pixel_size, day)
-    return {"PLANTS": len(trial.plants), "ANGLE": trial.angle}
+    return Result(PLANTS=len(trial.plants), ANGLE=trial.angle)
 
 
 @algorithm("Examples", "Simulate palms", WINDOW="A fitting WINDOW for Stage plants")
@@ -63,8 +65,8 @@ def simulate_palms(
         ),
     ] = 15,
     noise: Annotated[float, Number("Noise (reflectance)", "", 0, 0.5, advanced=True)] = 0.02,
-    output: Annotated[PathLike, FolderOutput("Simulated palms")],
-) -> Results:
+    output: Annotated[PathLike, FolderOutput("Simulated palms")] = "",
+) -> Result:
     """Makes a simulated 392-band cube of oil palms, with known stages, drift and noise.
 
     The folder holds cube.tif, training.gpkg (squares of the pixel classes H, A, B and G),
@@ -75,4 +77,4 @@ def simulate_palms(
     from ..analysis.simulation.palms import write_palms
 
     write_palms(Path(output), seed, size, across, drift, noise)
-    return {"WINDOW": round(0.9 * size / (across + 0.3))}
+    return Result(WINDOW=round(0.9 * size / (across + 0.3)))

@@ -1,28 +1,42 @@
 """The Health group."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from ..analysis.errors import PhytoscopeError
 from ..analysis.progress import log
 from . import common
-from .common import Files, Healthy, OptionalReport, PlotField, Seed, Words
-from .machinery.declaration import PathLike, Results, algorithm
+from .common import (
+    Files,
+    Healthy,
+    ModelSource,
+    OptionalReport,
+    PathLike,
+    Place,
+    PlotField,
+    Seed,
+    Table,
+    Words,
+)
+from .machinery.declaration import algorithm
 from .machinery.parameters import (
     Field,
     Folder,
     GpxOutput,
-    Input,
     Kind,
     Layer,
     LayerOutput,
+    ModelInput,
     ModelOutput,
     Number,
     Rasters,
     Text,
 )
+from .machinery.results import Result, Styled
 
 if TYPE_CHECKING:
+    from ..analysis.health.survey import Labelled
+    from ..analysis.imagery.reader import Imagery
     from ..models.classifier.task import Options
 
 Method = Literal[
@@ -94,7 +108,7 @@ Window = Annotated[
 ]
 Order = Annotated[int, Number("Savitzky-Golay order", "", 1, 6, advanced=True)]
 Test = Annotated[
-    PathLike | None,
+    Table | None,
     Layer(
         "Or validate on this table",
         "With the same features and label column.",
@@ -117,9 +131,9 @@ Test = Annotated[
 )
 def train_classifier(
     *,
-    input: Annotated[PathLike, Layer("Plants with statistics, or any table", accepts="rows")],
+    input: Annotated[Table, Layer("Plants with statistics, or any table", accepts="rows")],
     labels: Annotated[
-        PathLike | None,
+        Table | None,
         Layer(
             "Health survey",
             "Points in plants, or a table with plot, row and plant. Empty: the labels are a column "
@@ -136,7 +150,7 @@ def train_classifier(
     ] = "health",
     healthy: Healthy = "",
     plots: Annotated[
-        PathLike | None, Layer("Plots", "To validate on whole plots.", accepts="polygons")
+        Table | None, Layer("Plots", "To validate on whole plots.", accepts="polygons")
     ] = None,
     method: Annotated[
         Method,
@@ -164,7 +178,7 @@ def train_classifier(
         ),
     ] = (),
     images: Annotated[PathLike | None, Folder("Or its folder", advanced=True)] = None,
-    bands: Annotated[Words, Text("Its bands", "As for Plant statistics.", advanced=True)] = "",
+    bands: common.ItsBands = "",
     scale: common.Scale = None,
     review_field: Annotated[
         str,
@@ -192,9 +206,9 @@ def train_classifier(
     validation: Validation = "5-fold",
     test: Test = None,
     seed: Seed = 0,
-    output: Annotated[PathLike, ModelOutput("Classifier")],
+    output: Annotated[Place, ModelOutput("Classifier")] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Learns health classes from surveyed plants, and measures honestly how well it does.
 
     The scores come from plots that the model never saw, and include the cost of choosing and
@@ -204,40 +218,36 @@ def train_classifier(
     Example: INPUT from Plant statistics, LABELS=survey.gpkg with a column health of healthy or
     diseased.
     """
-    from ..analysis.tables.reading import read_located_rows
+    from ..analysis.health.survey import labelled, own_labels
+    from ..analysis.plots.membership import Plots
+    from ..analysis.tables.reading import read_layer
     from ..models.classifier.task import Options
 
-    table = read_located_rows(Path(input))
-    if plots:
-        outlines = common.plots_at(plots, plot_field)
-        table = outlines.named(table, outlines.containing(common.layer_at(input, "INPUT")))
+    table = input
+    if plots is not None:
+        outlines = Plots.drawn_in(plots, plot_field)
+        table = outlines.named(table, outlines.containing(read_layer(table, "INPUT")))
     options = Options(
-        label_field,
-        False,
-        method,
-        str(features),
-        group_field,
-        validation,
-        healthy,
-        str(grades),
-        seed,
-        str(settings),
-        preprocessing,
-        str(wavelengths),
-        window,
-        order,
+        label_field=label_field,
+        method=method,
+        features=str(features),
+        group_field=group_field,
+        validation=validation,
+        healthy=healthy,
+        grades=str(grades),
+        seed=seed,
+        settings=str(settings),
+        preprocessing=preprocessing,
+        wavelengths=str(wavelengths),
+        window=window,
+        order=order,
     )
-    opened = common.open_all(imagery, images, bands, scale) if imagery or images else []
+    opened = common.open_mosaics(imagery, images, bands, scale) if imagery or images else []
+    given = labelled(table, labels, label_field)
+    if review_field:
+        given = given.overruled_by(own_labels(table, review_field, "REVIEW_FIELD"))
     return _train(
-        table,
-        labels,
-        test,
-        options,
-        opened,
-        output,
-        report,
-        ("accuracy", "balanced_accuracy", "macro_f1"),
-        review_field,
+        given, test, options, opened, report, ("accuracy", "balanced_accuracy", "macro_f1")
     )
 
 
@@ -254,18 +264,19 @@ def train_classifier(
 def train_severity_model(
     *,
     input: Annotated[
-        PathLike,
+        Table,
         Layer("Plots with statistics", "From Plant statistics, given the plots.", accepts="rows"),
     ],
     labels: Annotated[
-        PathLike | None,
+        Table | None,
         Layer(
             "Ratings",
             "A table with a plot column, or points. Empty: they are a column of INPUT.",
             accepts="rows",
         ),
     ] = None,
-    label_field: Annotated[str, Text("Rating column (0 to 100%)")] = "severity",
+    label_field: Annotated[str, Text("Rating column")] = "severity",
+    full_scale: common.FullScale = None,
     method: Annotated[
         RatingMethod,
         Kind("Method", "auto compares them all. Here logistic means ridge regression."),
@@ -275,72 +286,65 @@ def train_severity_model(
     validation: Validation = "5-fold",
     test: Test = None,
     seed: Seed = 0,
-    output: Annotated[PathLike, ModelOutput("Severity model")],
+    output: Annotated[Place, ModelOutput("Severity model")] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Learns visual severity ratings from plot statistics, for when the canopy has closed.
 
-    It is validated just as a classifier is. Plot severity applies it to other plots.
+    It is validated just as a classifier is. Plot severity applies it to other plots, and gives
+    percentages whatever the ratings' scale.
 
     Example: LABELS=ratings.csv with the columns plot and severity, such as 12 and 35.
     """
-    from ..analysis.tables.reading import read_located_rows
+    from ..analysis.health.survey import labelled
+    from ..analysis.tables.measure import Measure
     from ..models.classifier.task import Options
 
-    options = Options(label_field, True, method, str(features), group_field, validation, seed=seed)
-    return _train(
-        read_located_rows(Path(input)),
-        labels,
-        test,
-        options,
-        [],
-        output,
-        report,
-        ("concordance", "rmse"),
+    rated = [table for table in (input if labels is None else labels, test) if table is not None]
+    measure = Measure.of_ratings(rated, label_field, full_scale)
+    options = Options(
+        label_field=label_field,
+        full_scale=measure.required_scale("A severity model"),
+        method=method,
+        features=str(features),
+        group_field=group_field,
+        validation=validation,
+        seed=seed,
     )
+    measure.announce()
+    given = labelled(input, labels, label_field, by_plot=True)
+    return _train(given, test, options, [], report, ("concordance", "rmse"))
 
 
 def _train(
-    table: Any,
-    labels: PathLike | None,
-    test: PathLike | None,
+    given: "Labelled",
+    test: Table | None,
     options: "Options",
-    images: list[Any],
-    output: PathLike,
-    report: PathLike | None,
+    images: "list[Imagery]",
+    report: Place,
     scores: tuple[str, ...],
-    review_field: str = "",
-) -> Results:
+) -> Result:
     from ..analysis import progress
-    from ..analysis.health.survey import join_survey, own_labels
-    from ..analysis.tables.reading import read_rows
+    from ..analysis.health.survey import own_labels
     from ..models.classifier.training import train
 
-    field = options.label_field
-    given = (
-        join_survey(table, Path(labels), field, options.ratings)
-        if labels
-        else own_labels(table, field)
-    )
-    if review_field:
-        given = given.overruled_by(own_labels(table, review_field, "REVIEW_FIELD"))
+    unseen = None if test is None else own_labels(test, options.label_field)
     with progress.part(0, 0.8 if report else 1):
-        trained = train(
-            given, options, own_labels(read_rows(Path(test)), field) if test else None, images
-        )
-    trained.model.save(Path(output))
+        trained = train(given, options, unseen, images)
     if report:
         from ..models.classifier.reports.page import write_report
 
         with progress.part(0.8, 1):
             write_report(Path(report), trained, given.left_out)
     record = trained.model.training
-    return {name.upper(): record["scores"][name] for name in scores} | {
-        "METHOD": record["method"],
-        "LABELLED": record["rows"],
-        "LEFT_OUT": sum(map(len, given.left_out.values())),
-        "LEAKS": max((int(flags.sum()) for flags in trained.task.leaks.values()), default=0),
-    }
+    return Result(
+        **{name.upper(): record["scores"][name] for name in scores},
+        METHOD=record["method"],
+        LABELLED=record["rows"],
+        LEFT_OUT=sum(map(len, given.left_out.values())),
+        LEAKS=max((int(flags.sum()) for flags in trained.task.leaks.values()), default=0),
+        output=trained.model,
+    )
 
 
 @algorithm(
@@ -352,10 +356,10 @@ def _train(
 )
 def classify_plants(
     *,
-    input: Annotated[PathLike, Layer("Plants with statistics, or any table", accepts="rows")],
-    model: Annotated[PathLike, Input("Classifier", filter=common.MODEL_FILES)],
-    output: Annotated[PathLike, LayerOutput("Classified plants")],
-) -> Results:
+    input: Annotated[Table, Layer("Plants with statistics, or any table", accepts="rows")],
+    model: Annotated[ModelSource, ModelInput("Classifier")],
+    output: Annotated[Place, LayerOutput("Classified plants")] = None,
+) -> Result:
     """Adds health, confidence, unfamiliar and each class's probability to every plant.
 
     Confidence is the calibrated probability of the class given. Unfamiliar is 1 for plants unlike
@@ -365,42 +369,41 @@ def classify_plants(
     Example: a plant gets health=diseased and confidence=0.93.
     """
     from ..analysis.health.verdicts import companion
-    from ..analysis.spectra.columns import band_columns, wavelengths_of
+    from ..analysis.spectra.columns import band_columns
     from ..analysis.tables import styles
-    from ..analysis.tables.reading import read_located_rows, read_rows
-    from ..analysis.tables.writing import MOST_COLUMNS, write_rows
+    from ..analysis.tables.writing import MOST_COLUMNS
     from ..models.classifier.applying import with_verdicts
     from ..models.classifier.model import Model
 
-    classifier = Model.load(Path(model))
-    of_spectra = bool(wavelengths_of(classifier.features))
-    rows = (read_located_rows if of_spectra else read_rows)(Path(input))
-    plants, column = with_verdicts(classifier, rows)
-    if len(plants.columns) > MOST_COLUMNS and Path(output).suffix.lower() not in (".csv", ".xlsx"):
+    classifier = Model.load(model)
+    plants, column = with_verdicts(classifier, input)
+    is_layer = output and Path(output).suffix.lower() not in (".csv", ".xlsx")
+    if is_layer and len(plants.columns) > MOST_COLUMNS:
         log.info("A layer cannot hold so many columns, so the spectra stay in INPUT.")
         plants = plants.drop(columns=band_columns(plants.columns))
     colours = styles.class_colours(classifier.classes, classifier.healthy)
-    write_rows(plants, Path(output), styles.by_class(column, colours, styles.are_points(plants)))
-    unfamiliar = int(plants[companion(plants, column, "unfamiliar")].sum())
-    return {"COUNT": int(plants[column].count()), "UNFAMILIAR": unfamiliar, "HEALTH_FIELD": column}
+    return Result(
+        COUNT=int(plants[column].count()),
+        UNFAMILIAR=int(plants[companion(plants, column, "unfamiliar")].sum()),
+        HEALTH_FIELD=column,
+        output=Styled(plants, styles.by_class(column, colours, styles.are_points(plants))),
+    )
 
 
 @algorithm("Health", "Plan scouting", COUNT="Plants to visit")
 def plan_scouting(
     *,
-    input: Annotated[PathLike, Layer("Plants with statistics")],
+    input: Annotated[Table, Layer("Plants with statistics")],
     model: Annotated[
-        PathLike | None,
-        Input(
-            "Classifier", "Empty: pick the plants most unlike their neighbours.", common.MODEL_FILES
-        ),
+        ModelSource | None,
+        ModelInput("Classifier", "Empty: pick the plants most unlike their neighbours."),
     ] = None,
     count: Annotated[
         int,
         Number("Plants to visit", "Several short rounds teach more than one long one.", 1, 5000),
     ] = 15,
     labels: Annotated[
-        PathLike | None,
+        Table | None,
         Layer("Survey so far", "These plants are not picked again.", accepts="rows"),
     ] = None,
     label_field: Annotated[
@@ -417,9 +420,9 @@ def plan_scouting(
         ),
     ] = 0.2,
     seed: Seed = 0,
-    output: Annotated[PathLike, LayerOutput("Plants to visit")],
-    output_gpx: Annotated[PathLike | None, GpxOutput("Waypoints")] = None,
-) -> Results:
+    output: Annotated[Place, LayerOutput("Plants to visit")] = None,
+    output_gpx: Annotated[Place, GpxOutput("Waypoints", optional=True)] = None,
+) -> Result:
     """Picks the plants whose labels would teach the classifier most, spread over the field.
 
     The result is points in walking order. Fill in their health column and give them to Train
@@ -430,22 +433,17 @@ def plan_scouting(
     """
     from ..analysis.health.survey import visited_plants
     from ..analysis.tables import styles
-    from ..analysis.tables.writing import write_rows
     from ..models.classifier import scouting
     from ..models.classifier.model import Model
 
-    plants = common.layer_at(input, "INPUT")
-    if output_gpx and plants.crs is None:
+    if output_gpx and input.crs is None:
         raise PhytoscopeError("A GPX file needs georeferenced plants. Leave OUTPUT_GPX empty.")
-    visited = visited_plants(plants, common.optional(labels), label_field)
-    stops = scouting.plan(
-        plants, visited, Model.load(Path(model)) if model else None, count, random_share, seed
-    )
-    write_rows(
-        stops,
-        Path(output),
-        styles.by_class("pick", styles.class_colours(sorted(set(stops["pick"])), "random"), True),
-    )
+    visited = visited_plants(input, labels, label_field)
+    classifier = Model.load(model) if model else None
+    stops = scouting.plan(input, visited, classifier, count, random_share, seed)
     if output_gpx:
         scouting.write_gpx(stops, Path(output_gpx))
-    return {"COUNT": len(stops)}
+    colours = styles.class_colours(sorted(set(stops["pick"])), "random")
+    return Result(
+        COUNT=len(stops), output=Styled(stops, styles.by_class("pick", colours, points=True))
+    )

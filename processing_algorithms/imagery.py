@@ -3,12 +3,32 @@
 from pathlib import Path
 from typing import Annotated
 
-from ..analysis.errors import PhytoscopeError, listed
+from ..analysis.errors import PhytoscopeError
 from ..analysis.progress import log
 from . import common
-from .common import Bands, Images, Indices, Mosaic, Mosaics, PlantSize, Scale, Seed
-from .machinery.declaration import PathLike, Results, algorithm
-from .machinery.parameters import Field, FolderOutput, Input, Layer, Number, RasterOutput
+from .common import (
+    Bands,
+    Images,
+    Indices,
+    ModelSource,
+    Mosaic,
+    Mosaics,
+    PathLike,
+    PlantSize,
+    Scale,
+    Seed,
+    Table,
+)
+from .machinery.declaration import algorithm
+from .machinery.parameters import (
+    Field,
+    FolderOutput,
+    Layer,
+    ModelInput,
+    Number,
+    RasterOutput,
+)
+from .machinery.results import Result
 
 
 @algorithm("Imagery", "Stack bands")
@@ -17,8 +37,8 @@ def stack_bands(
     input: Mosaic,
     bands: Bands = "",
     scale: Scale = None,
-    output: Annotated[PathLike, RasterOutput("Stacked mosaic")],
-) -> Results:
+    output: Annotated[PathLike, RasterOutput("Stacked mosaic")] = "",
+) -> Result:
     """Joins one file for each band into a GeoTIFF that names its bands and its scale.
 
     Bands are recognised by file names such as x_red edge.tif or result_NIR.tif. Files on slightly
@@ -30,7 +50,7 @@ def stack_bands(
     from ..analysis.imagery.products import write_stack
 
     write_stack(common.open_one(input, bands, scale), Path(output))
-    return {}
+    return Result()
 
 
 @algorithm(
@@ -40,7 +60,7 @@ def clip_and_rotate(
     *,
     input: Mosaic,
     boundary: Annotated[
-        PathLike | None, Layer("Field boundary", "Empty: the whole mosaic.", accepts="polygons")
+        Table | None, Layer("Field boundary", "Empty: the whole mosaic.", accepts="polygons")
     ] = None,
     angle: Annotated[
         float | None,
@@ -48,8 +68,8 @@ def clip_and_rotate(
     ] = None,
     bands: Bands = "",
     scale: Scale = None,
-    output: Annotated[PathLike, RasterOutput("Rotated mosaic")],
-) -> Results:
+    output: Annotated[PathLike, RasterOutput("Rotated mosaic")] = "",
+) -> Result:
     """Cuts out the field and turns its pixel grid so that crop rows run along it.
 
     The result stays georeferenced, so QGIS draws it where it was. To see the rows level, type
@@ -66,17 +86,15 @@ def clip_and_rotate(
 
     image = common.open_one(input, bands, scale)
     field = footprint(image)
-    if boundary:
-        ((_, shapes),) = rows_by_image(
-            common.layer_at(boundary, "BOUNDARY", True), [image], "BOUNDARY"
-        )
+    if boundary is not None:
+        ((_, shapes),) = rows_by_image(boundary, [image], "BOUNDARY")
         field &= shapely.union_all(shapes)
     if not field.area:
         raise PhytoscopeError("BOUNDARY covers none of the mosaic. Draw it around the field.")
     angle = find_row_angle(image, field) if angle is None else angle
     write_rotated(image, field, angle, Path(output))
     log.info(f"To see the rows level, set the map's rotation to {angle:g}.")
-    return {"ANGLE": angle}
+    return Result(ANGLE=angle)
 
 
 @algorithm("Imagery", "Vegetation indices")
@@ -87,8 +105,8 @@ def vegetation_indices(
     bands: Bands = "",
     scheduler: common.Scheduler = "",
     scale: Scale = None,
-    output: Annotated[PathLike, RasterOutput("Indices")],
-) -> Results:
+    output: Annotated[PathLike, RasterOutput("Indices")] = "",
+) -> Result:
     """Writes a raster with one named band for each vegetation index.
 
     Five-band imagery gives 16 indices, and RGB gives the visible-light ones. Pixels where an index
@@ -103,7 +121,7 @@ def vegetation_indices(
     image = common.open_one(input, bands, scale)
     with on_cluster(scheduler):
         write_indices(image, choose_indices(image, str(indices)), Path(output))
-    return {}
+    return Result()
 
 
 @algorithm(
@@ -117,9 +135,9 @@ def tile_orthomosaic(
     *,
     input: Mosaics = (),
     images: Images = None,
-    annotations: Annotated[PathLike, Layer("Annotated plants", "Boxes, outlines or points.")],
+    annotations: Annotated[Table, Layer("Annotated plants", "Boxes, outlines or points.")],
     zones: Annotated[
-        PathLike | None,
+        Table | None,
         Layer(
             "Zones or plots",
             "Each goes whole to one split; those without annotations are left out. Empty: blocks "
@@ -159,8 +177,8 @@ def tile_orthomosaic(
     bands: Bands = "",
     scale: Scale = None,
     seed: Seed = 0,
-    output: Annotated[PathLike, FolderOutput("COCO folder")],
-) -> Results:
+    output: Annotated[PathLike, FolderOutput("COCO folder")] = "",
+) -> Result:
     """Cuts annotated imagery into a COCO data set of GeoTIFF patches, with no pixel in two splits.
 
     Training patches lie around plants with random margins; validation and test patches form a
@@ -173,29 +191,17 @@ def tile_orthomosaic(
     from ..analysis.annotations.examples import gather_examples
     from ..models.classifier.labels import class_numbers
 
-    marked = common.layer_at(annotations, "ANNOTATIONS")
-    classes, numbers = class_numbers(marked, label_field, "LABEL_FIELD", to_learn=False)
-    examples = gather_examples(
-        common.open_all(input, images, bands, scale),
-        marked,
-        numbers,
-        None,
-        plant_size,
-        complete=bool(zones),
-    )
+    classes, numbers = class_numbers(annotations, label_field, "LABEL_FIELD", to_learn=False)
+    opened = common.open_all(input, images, bands, scale)
+    is_zoned = zones is not None
+    examples = gather_examples(opened, annotations, numbers, None, plant_size, complete=is_zoned)
     grounds = patches.split_ground(
-        examples,
-        common.layer_at(zones, "ZONES", True),
-        split_field,
-        (test_share, val_share),
-        size,
-        seed,
+        examples, zones, split_field, (test_share, val_share), size, seed
     )
     planned = patches.plan_patches(examples, grounds, size, repeats, seed)
     patches.write_patches(Path(output), planned, classes)
-    return {
-        split.upper(): sum(patch.split == split for patch in planned) for split in patches.SPLITS
-    }
+    splits = [patch.split for patch in planned]
+    return Result(**{split.upper(): splits.count(split) for split in patches.SPLITS})
 
 
 @algorithm(
@@ -213,11 +219,11 @@ def check_inputs(
     scale: Scale = None,
     plots: common.PlotLayer = None,
     plot_field: common.PlotField = "",
-    labels: Annotated[PathLike | None, Layer("Health survey")] = None,
+    labels: Annotated[Table | None, Layer("Health survey")] = None,
     label_field: Annotated[str, Field("Health column", of="labels")] = "",
     healthy: common.Healthy = "",
-    classifier: Annotated[PathLike | None, Input("Classifier", filter=common.MODEL_FILES)] = None,
-) -> Results:
+    classifier: Annotated[ModelSource | None, ModelInput("Classifier")] = None,
+) -> Result:
     """Says how the imagery is understood, and whether the other inputs fit it.
 
     The workflows start with this, so that a mistake shows in seconds and not after training.
@@ -225,34 +231,29 @@ def check_inputs(
     Example: BANDS=metashape on a five-band file returns blue,green,red,rededge,nir.
     """
     from ..analysis.imagery.placing import rows_by_image
-    from ..analysis.imagery.reader import UNIT_NAMES
+    from ..analysis.plots.membership import Plots
 
     opened = common.open_all(input, images, bands, scale)
     first = opened[0]
-    log.info(
-        f"{first.name}: {first.width} x {first.height} pixels of {listed(first.band_names, 12)}, "
-        f"as {UNIT_NAMES[first.units]}."
-    )
-    if plots:
-        rows_by_image(common.plots_at(plots, plot_field).table, opened, "PLOTS")
-    if labels:
+    log.info(f"{first.name} has {first.width} x {first.height} pixels.")
+    if plots is not None:
+        rows_by_image(Plots.drawn_in(plots, plot_field).table, opened, "PLOTS")
+    if labels is not None:
         from ..analysis.health.verdicts import healthy_class
         from ..models.classifier.labels import class_numbers
 
-        survey = common.layer_at(labels, "LABELS")
-        on_imagery = [row for rows, _ in rows_by_image(survey, opened, "LABELS") for row in rows]
-        healthy_class(
-            class_numbers(survey.iloc[on_imagery], label_field or "health", "LABEL_FIELD")[0],
-            healthy,
-        )
+        on_imagery = [row for rows, _ in rows_by_image(labels, opened, "LABELS") for row in rows]
+        classes, _ = class_numbers(labels.iloc[on_imagery], label_field or "health", "LABEL_FIELD")
+        healthy_class(classes, healthy)
     if classifier:
         from ..models.classifier.applying import measuring_plan, pixel_bands
         from ..models.classifier.model import Model
 
-        model = Model.load(Path(classifier))
-        (pixel_bands if model.recipe and model.recipe.is_spectral else measuring_plan)(model, first)
-    return {
-        "BANDS": ",".join(first.band_names),
-        "NUMBERED_BANDS": ",".join(f"{band.name}={band.index}" for band in first.bands),
-        "PIXEL_SIZE": max(first.pixel_size) if first.crs else None,
-    }
+        model = Model.load(classifier)
+        require_fit = pixel_bands if model.recipe and model.recipe.is_spectral else measuring_plan
+        require_fit(model, first)
+    return Result(
+        BANDS=",".join(first.band_names),
+        NUMBERED_BANDS=",".join(f"{band.name}={band.index}" for band in first.bands),
+        PIXEL_SIZE=max(first.pixel_size) if first.crs else None,
+    )

@@ -6,8 +6,21 @@ from typing import Annotated
 from ..analysis.errors import PhytoscopeError, listed
 from ..analysis.progress import log
 from . import common
-from .common import Bands, CanopyThreshold, Corner, Images, Indices, Mosaics, Plants, Scale
-from .machinery.declaration import PathLike, Results, algorithm
+from .common import (
+    Bands,
+    CanopyThreshold,
+    Corner,
+    Images,
+    Indices,
+    ModelSource,
+    Mosaics,
+    PathLike,
+    Place,
+    Plants,
+    Scale,
+    Table,
+)
+from .machinery.declaration import algorithm
 from .machinery.parameters import (
     Field,
     Folder,
@@ -16,8 +29,10 @@ from .machinery.parameters import (
     Kind,
     Layer,
     LayerOutput,
+    ModelInput,
     Number,
 )
+from .machinery.results import Result, Styled
 
 
 @algorithm("Plants", "Import annotations", COUNT="Annotations imported")
@@ -30,8 +45,8 @@ def import_annotations(
         PathLike | None, FolderOfTables("Or a folder with a file for each image")
     ] = None,
     images: Annotated[PathLike, Folder("Folder of the images")],
-    output: Annotated[PathLike, LayerOutput("Annotations")],
-) -> Results:
+    output: Annotated[Place, LayerOutput("Annotations")] = None,
+) -> Result:
     """Turns annotations from another program into a layer that lies on their images.
 
     A table needs the columns image (or filename) and xmin, ymin, xmax, ymax (or x and y), in
@@ -42,13 +57,11 @@ def import_annotations(
     from ..analysis.annotations.importing import import_files
     from ..analysis.imagery.opening import raster_paths
     from ..analysis.tables import styles
-    from ..analysis.tables.writing import write_rows
 
     if bool(input) == bool(folder):
         raise PhytoscopeError("Give the annotations either as INPUT (a file) or as FOLDER.")
     layer = import_files(Path(str(input or folder)), raster_paths([], Path(images)))
-    write_rows(layer, Path(output), styles.outlined(styles.are_points(layer)))
-    return {"COUNT": len(layer)}
+    return Result(COUNT=len(layer), output=Styled(layer, styles.outlined(styles.are_points(layer))))
 
 
 @algorithm(
@@ -69,13 +82,13 @@ def import_annotations(
 def evaluate_detections(
     *,
     input: Plants,
-    reference: Annotated[PathLike, Layer("Reference plants")],
+    reference: Annotated[Table, Layer("Reference plants")],
     distance: Annotated[
         float | None,
         Number("Match by distance (m)", "Needed for points. Empty: match by overlap.", 1e-6),
     ] = None,
     area: Annotated[
-        PathLike | None,
+        Table | None,
         Layer("Area in which the reference is complete", "Empty: everywhere.", accepts="polygons"),
     ] = None,
     iou: Annotated[
@@ -91,7 +104,7 @@ def evaluate_detections(
         ),
     ] = "",
     health_field: common.HealthField = "",
-) -> Results:
+) -> Result:
     """Matches found plants one to one with reference plants, and scores them.
 
     Example: for trees surveyed as points, DISTANCE=3 accepts a crown found within 3 m.
@@ -100,13 +113,11 @@ def evaluate_detections(
     from ..analysis.health.verdicts import health_column
     from ..analysis.tables.columns import require_column
 
-    found, truth = common.layer_at(input, "INPUT"), common.layer_at(reference, "REFERENCE")
-    found, truth = (
-        layer[layer.geometry.notna()].reset_index(drop=True) for layer in (found, truth)
-    )
-    if area:
-        ground = common.layer_at(area, "AREA", polygons=True)
-        found, truth = (evaluation.within_area(layer, ground) for layer in (found, truth))
+    found = input[input.geometry.notna()].reset_index(drop=True)
+    truth = reference[reference.geometry.notna()].reset_index(drop=True)
+    if area is not None:
+        found = evaluation.within_area(found, area)
+        truth = evaluation.within_area(truth, area)
     figures = evaluation.evaluate(found, truth, distance, iou)
     dice = {}
     if label_field:
@@ -117,7 +128,7 @@ def evaluate_detections(
             require_column(truth, label_field, "LABEL_FIELD"),
         )
         log.info(f"Dice by class: {listed(f'{name} {value:.3f}' for name, value in dice.items())}.")
-    return figures | {"DICE": sum(dice.values()) / len(dice) if dice else None}
+    return Result(**figures, DICE=sum(dice.values()) / len(dice) if dice else None)
 
 
 @algorithm("Plants", "Plant statistics", COUNT="Polygons measured")
@@ -126,14 +137,12 @@ def plant_statistics(
     input: Mosaics = (),
     images: Images = None,
     plants: Annotated[
-        PathLike, Layer("Plants or plots", "Any polygons; they may overlap.", accepts="polygons")
+        Table, Layer("Plants or plots", "Any polygons; they may overlap.", accepts="polygons")
     ],
     indices: Indices = "",
     model: Annotated[
-        PathLike | None,
-        Input(
-            "Or measure what this model needs", "Exactly as for its training.", common.MODEL_FILES
-        ),
+        ModelSource | None,
+        ModelInput("Or measure what this model needs", "Exactly as for its training."),
     ] = None,
     bands: Bands = "",
     raw_bands: Annotated[bool, Kind("Measure the bands too", advanced=True)] = False,
@@ -159,8 +168,8 @@ def plant_statistics(
     canopy_threshold: CanopyThreshold = None,
     scheduler: common.Scheduler = "",
     scale: Scale = None,
-    output: Annotated[PathLike, LayerOutput("Statistics")],
-) -> Results:
+    output: Annotated[Place, LayerOutput("Statistics")] = None,
+) -> Result:
     """Adds each index's mean, deviation, median and 10th and 90th percentile to every polygon.
 
     The columns are named like ndvi_mean and ndvi_p10. A pixel counts when its centre is in the
@@ -169,12 +178,12 @@ def plant_statistics(
 
     Example: INDICES=ndvi adds ndvi_mean, ndvi_std, ndvi_median, ndvi_p10 and ndvi_p90.
     """
+    from ..analysis.flight import of_measuring, with_flight
     from ..analysis.long_runs import on_cluster
     from ..analysis.tables import styles
-    from ..analysis.tables.writing import write_rows
     from ..analysis.zonal.measuring import Plan, measure_plants
 
-    opened = common.open_all(input, images, bands, scale)
+    opened = common.open_mosaics(input, images, bands, scale)
     if not model:
         plan = Plan.chosen(
             opened[0], str(indices), raw_bands, texture, mask_soil, trim_corners, canopy_threshold
@@ -187,12 +196,12 @@ def plant_statistics(
         from ..models.classifier.applying import measuring_plan
         from ..models.classifier.model import Model
 
-        plan = measuring_plan(Model.load(Path(model), "classifier", "severity model"), opened[0])
-    layer = common.layer_at(plants, "PLANTS", polygons=True)
+        plan = measuring_plan(Model.load(model, "classifier", "severity model"), opened[0])
     with on_cluster(scheduler):
-        measured = measure_plants(opened, layer, plan, canopy_threshold)
-    write_rows(measured, Path(output), styles.outlined())
-    return {"COUNT": int((measured["pixels"] > 0).sum())}
+        measured = measure_plants(opened, plants, plan, canopy_threshold)
+    measured = with_flight(measured, opened, of_measuring(plants, opened), str(bands), scale)
+    count = int((measured["pixels"] > 0).sum())
+    return Result(COUNT=count, output=Styled(measured, styles.outlined()))
 
 
 @algorithm(
@@ -228,9 +237,9 @@ def number_plants(
             advanced=True,
         ),
     ] = None,
-    output: Annotated[PathLike, LayerOutput("Numbered plants")],
-    output_gaps: Annotated[PathLike | None, LayerOutput("Gaps")] = None,
-) -> Results:
+    output: Annotated[Place, LayerOutput("Numbered plants")] = None,
+    output_gaps: Annotated[Place, LayerOutput("Gaps", optional=True)] = None,
+) -> Result:
     """Gives each plant its plot, row and plant number, and marks where plants are missing.
 
     Rows must be straight. A gap takes a number, as in a field book, so that health labels recorded
@@ -240,13 +249,13 @@ def number_plants(
     """
     import numpy as np
 
+    from ..analysis.plots.membership import Plots
     from ..analysis.plots.numbering import number_layer
     from ..analysis.tables import styles
     from ..analysis.tables.columns import with_columns
-    from ..analysis.tables.writing import write_rows
 
-    plants = common.layer_at(input, "INPUT")
-    outlines = common.plots_at(plots, plot_field) if plots else None
+    plants = input
+    outlines = None if plots is None else Plots.drawn_in(plots, plot_field)
     plot_of = outlines.containing(plants) if outlines else np.zeros(len(plants), int)
     numbered = number_layer(plants, outlines, plot_of, start, angle, spacing, serpentine)
     if numbered is None:
@@ -255,12 +264,13 @@ def number_plants(
         )
     gaps = numbered.gaps
     if outlines:
-        plants, gaps = outlines.named(plants, plot_of), outlines.named(gaps, numbered.gap_plots)
-    write_rows(
-        with_columns(plants, numbered.numbers),
-        Path(output),
-        styles.outlined(styles.are_points(plants)),
+        plants = outlines.named(plants, plot_of)
+        gaps = outlines.named(gaps, numbered.gap_plots)
+    plants = with_columns(plants, numbered.numbers)
+    return Result(
+        GAPS=len(gaps),
+        ANGLE=numbered.pattern.angle,
+        SPACING=numbered.pattern.spacing,
+        output=Styled(plants, styles.outlined(styles.are_points(plants))),
+        output_gaps=Styled(gaps, styles.outlined(points=True, colour="#cc79a7")),
     )
-    if output_gaps:
-        write_rows(gaps, Path(output_gaps), styles.outlined(True, "#cc79a7"))
-    return {"GAPS": len(gaps), "ANGLE": numbered.pattern.angle, "SPACING": numbered.pattern.spacing}

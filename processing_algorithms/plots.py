@@ -3,19 +3,45 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from ..analysis.errors import PhytoscopeError
-from ..analysis.progress import log
+from ..analysis.errors import PhytoscopeError, present
+from ..analysis.provenance import state, warn
 from . import common
-from .common import Corner, HealthField, Healthy, MostShift, PlotField, PlotLayer, Words
-from .machinery.declaration import PathLike, Results, algorithm
-from .machinery.parameters import Field, Input, Kind, Layer, LayerOutput, Number, Raster, Text
+from .common import (
+    Corner,
+    Files,
+    HealthField,
+    Healthy,
+    ModelSource,
+    MostShift,
+    PathLike,
+    Place,
+    PlotField,
+    PlotLayer,
+    Table,
+    Words,
+)
+from .machinery.declaration import algorithm
+from .machinery.parameters import (
+    Book,
+    Field,
+    Input,
+    Kind,
+    Layer,
+    LayerOutput,
+    ModelInput,
+    Number,
+    Raster,
+    Rasters,
+    Text,
+)
+from .machinery.results import Result, Styled
 
 
 @algorithm("Plots", "Plot grid", COUNT="Plots")
 def plot_grid(
     *,
     boundary: Annotated[
-        PathLike,
+        Table,
         Layer(
             "Trial boundary",
             "A polygon through the four outer corners of the plots.",
@@ -35,11 +61,11 @@ def plot_grid(
     start: Corner = "south-west",
     serpentine: Annotated[bool, Kind("Serpentine numbering")] = False,
     field_book: Annotated[
-        PathLike | None,
-        Input(
+        Table | None,
+        Book(
             "Field book",
-            "A row for each plot, joined by its plot column, or by row and column.",
-            common.SHEETS,
+            "A row for each plot, joined by its plot column. If it has row and column, "
+            "the plots lie where those say.",
         ),
     ] = None,
     field_map: Annotated[
@@ -47,7 +73,7 @@ def plot_grid(
         Input(
             "Field map",
             "The plots' names as they lie, with north at the top and no headings.",
-            common.SHEETS,
+            Book.filter,
         ),
     ] = None,
     plot_length: Annotated[
@@ -69,39 +95,31 @@ def plot_grid(
     order: Annotated[Literal["rows", "columns"], Kind("Number along", advanced=True)] = "rows",
     first_number: Annotated[int, Number("First plot's number", "", 0, advanced=True)] = 1,
     book_field: Annotated[str, Text("The field book's plot column", advanced=True)] = "",
-    output: Annotated[PathLike, LayerOutput("Plots")],
-) -> Results:
+    output: Annotated[Place, LayerOutput("Plots")] = None,
+) -> Result:
     """Lays a grid of numbered plots in a field at any angle, and joins the field book to it.
 
     Example: ROWS=6 COLUMNS=4 ALLEY=1 lays 24 plots with 1 m between them.
     """
     from ..analysis.plots import grid
+    from ..analysis.plots.field_book import with_field_book
     from ..analysis.tables import styles, text
-    from ..analysis.tables.writing import write_rows
 
     names = text.read_grid(Path(field_map)) if field_map else None
     if names is not None:
-        rows, columns = rows or names.shape[0], columns or names.shape[1]
+        rows = rows or names.shape[0]
+        columns = columns or names.shape[1]
     down = grid.Axis("rows", rows, plot_length, alley)
     across = grid.Axis(
         "columns", columns, plot_width, alley if column_alley is None else column_alley
     )
-    plots = grid.lay_grid(
-        common.layer_at(boundary, "BOUNDARY", True),
-        down,
-        across,
-        buffer,
-        start,
-        serpentine,
-        order == "columns",
-    )
+    plots = grid.lay_grid(boundary, down, across, buffer, start, serpentine, order == "columns")
     plots["plot"] += first_number - 1
     if names is not None:
         plots = grid.named_by_map(plots, names, start)
-    if field_book:
-        plots = grid.with_field_book(plots, Path(field_book), book_field)
-    write_rows(plots, Path(output), styles.outlined())
-    return {"COUNT": len(plots)}
+    if field_book is not None:
+        plots = with_field_book(plots, field_book, book_field, is_named=names is not None)
+    return Result(COUNT=len(plots), output=Styled(plots, styles.outlined()))
 
 
 @algorithm(
@@ -114,82 +132,96 @@ def plot_grid(
 )
 def plot_summary(
     *,
-    input: Annotated[PathLike, Layer("Classified plants", accepts="rows")],
+    input: Annotated[Table, Layer("Classified plants", accepts="rows")],
     plots: PlotLayer = None,
     plot_field: PlotField = "",
     group_field: Annotated[
         str, Field("Or group plants by this column", "Such as image, to make each photo a plot.")
     ] = "",
     model: Annotated[
-        PathLike | None,
-        Input("Classifier", "To correct incidence for its errors.", common.MODEL_FILES),
+        ModelSource | None,
+        ModelInput("Classifier", "To correct incidence for its errors."),
     ] = None,
     earlier: Annotated[
-        PathLike | None,
-        Layer("Plants of an earlier flight", "Those that have since vanished count as diseased."),
+        Table | None,
+        Layer("Plants of an earlier flight", "Those that have since died count as diseased."),
     ] = None,
     healthy: Healthy = "",
     health_field: HealthField = "",
     most_shift: MostShift = 2,
-    output: Annotated[PathLike, LayerOutput("Disease by plot")],
+    imagery: Annotated[
+        Files,
+        Rasters(
+            "Imagery of INPUT's flight",
+            "It shows whether a missing plant is gone. Empty: the imagery that INPUT leads to.",
+            advanced=True,
+        ),
+    ] = (),
+    bands: common.ItsBands = "",
+    scale: common.Scale = None,
+    output: Annotated[Place, LayerOutput("Disease by plot")] = None,
     output_plants: Annotated[
-        PathLike | None, LayerOutput("Classified plants, with their plot")
+        Place, LayerOutput("Classified plants, with their plot", optional=True)
     ] = None,
-) -> Results:
+) -> Result:
     """Counts plants and disease in each plot: incidence from 0 to 1, with a 95% interval.
 
     A plant is counted once, in the plot that holds its centre. A plot with no plants has no
     incidence. Stand count, gaps and canopy cover are added too.
 
     A plant that has died is no longer found, which makes its plot look healthier. Give the plants
-    of an earlier flight to keep such plants in the count.
+    of an earlier flight to keep such plants in the count. Without them, a plot with many gaps in
+    a diseased field has no incidence.
 
     Example: a plot with 30 diseased plants of 120 gets incidence 0.25, from 0.18 to 0.33.
     """
-    from ..analysis.health.verdicts import Verdicts
-    from ..analysis.imagery.placing import require_one_flight
+    from ..analysis.flight import Flight, imagery_in, require_earlier
+    from ..analysis.health.verdicts import Verdicts, health_style
     from ..analysis.plots import summary
     from ..analysis.plots.membership import Plots
+    from ..analysis.stand.tracking import Observation
     from ..analysis.tables import styles
-    from ..analysis.tables.reading import read_rows
-    from ..analysis.tables.writing import write_rows
+    from ..analysis.tables.reading import read_layer
     from ..models.classifier.model import Model
 
-    if bool(plots) == bool(group_field) or (earlier and not plots):
+    if (plots is None) != bool(group_field) or (earlier is not None and plots is None):
         raise PhytoscopeError("Give either PLOTS or GROUP_FIELD. EARLIER needs PLOTS.")
-    plants = common.layer_at(input, "INPUT") if plots else read_rows(Path(input))
-    classifier = Model.load(Path(model)) if model else None
-    known = (classifier.healthy, classifier.classes) if classifier else (None, [])
-    verdicts = Verdicts.of(
-        plants, health_field, healthy or known[0] or "", known[1], required=False
-    )
-    if plots:
-        outlines = common.plots_at(plots, plot_field)
-        require_one_flight(plants)
-        stand = summary.Stand(plants, outlines.containing(plants))
-        if earlier:
-            stand = summary.since(common.layer_at(earlier, "EARLIER"), stand, outlines, most_shift)
+    classifier = Model.load(model) if model else None
+    healthy = healthy or (classifier.healthy if classifier else None) or ""
+    possible = classifier.classes if classifier else []
+    verdicts = Verdicts.of(input, health_field, healthy, possible, required=False)
+    if verdicts.column is None:
+        warn("INPUT has no health column, so plants are only counted.")
+    if plots is None:
+        outlines, plot_of = Plots.grouping(input, group_field)
+        stand = summary.Stand.of_groups(input, verdicts, outlines, plot_of)
     else:
-        outlines, plot_of = Plots.grouping(plants, group_field)
-        stand = summary.Stand(plants, plot_of)
-    errors = classifier.usable_errors(verdicts) if classifier else None
-    table = summary.summarise_plots(outlines, stand, verdicts.diseased, errors)
-    if outside := int((stand.plot_of < 0).sum()):
-        log.info(f"{outside} plants lie in no plot, and are not counted.")
-    write_rows(table, Path(output), styles.by_percent("incidence", 1))
-    if output_plants:
-        write_rows(
-            outlines.named(plants, stand.plot_of), Path(output_plants), verdicts.style(plants)
+        plants = read_layer(input, "INPUT")
+        outlines = Plots.drawn_in(plots, plot_field)
+        plot_of = outlines.containing(plants)
+        given = common.open_mosaics(imagery, None, bands, scale) if imagery else []
+        now = Observation.of(
+            "INPUT", plants, verdicts, given or Flight.of(plants).find_imagery(plants)
         )
-    total, diseased, unrated = (
-        int(table[name].sum()) for name in ("plants", "diseased", "unrated")
+        if earlier is None:
+            stand = summary.Stand.of(now, outlines, plot_of[now.rows])
+        else:
+            require_earlier(earlier, plants, given)
+            before = Observation.of("EARLIER", earlier, verdicts.alike_in(earlier), ())
+            stand = summary.Stand.since(before, now, outlines, plot_of[now.rows], most_shift)
+    errors = classifier.usable_errors(verdicts, imagery_in(input)) if classifier else None
+    table = summary.summarise_plots(outlines, stand, errors)
+    if outside := int((plot_of < 0).sum()):
+        state(f"{outside} plants lie in no plot, and are not counted.")
+    style = health_style(input, verdicts.column, verdicts.healthy)
+    return Result(
+        PLANTS=int(table["plants"].sum()),
+        DISEASED=int(table["diseased"].sum()),
+        INCIDENCE=summary.field_incidence(stand),
+        OUTSIDE=outside,
+        output=Styled(table, styles.by_percent("incidence", 1)),
+        output_plants=Styled(outlines.named(input, plot_of), style),
     )
-    return {
-        "PLANTS": total,
-        "DISEASED": diseased,
-        "INCIDENCE": diseased / (total - unrated) if total > unrated else None,
-        "OUTSIDE": outside,
-    }
 
 
 @algorithm(
@@ -201,7 +233,7 @@ def plot_summary(
 def plot_severity(
     *,
     plots: Annotated[
-        PathLike, Layer("Plots", "With their statistics, if MODEL is used.", accepts="polygons")
+        Table, Layer("Plots", "With their statistics, if MODEL is used.", accepts="polygons")
     ],
     input: Annotated[PathLike | None, Raster("Raster of classes")] = None,
     healthy: Annotated[
@@ -210,11 +242,9 @@ def plot_severity(
     diseased: Annotated[
         Words, Text("Diseased canopy", "Such as 2,3. All other values are ground.")
     ] = "diseased",
-    model: Annotated[
-        PathLike | None, Input("Or a severity model", filter=common.MODEL_FILES)
-    ] = None,
-    output: Annotated[PathLike, LayerOutput("Severity by plot")],
-) -> Results:
+    model: Annotated[ModelSource | None, ModelInput("Or a severity model")] = None,
+    output: Annotated[Place, LayerOutput("Severity by plot")] = None,
+) -> Result:
     """Gives each plot a severity from 0 to 100%, for when single plants can no longer be seen.
 
     From a raster of classes, severity is the diseased share of the canopy. From a severity model,
@@ -225,32 +255,31 @@ def plot_severity(
     """
     from ..analysis.health.verdicts import with_predictions
     from ..analysis.tables import styles
-    from ..analysis.tables.writing import write_rows
 
     if bool(input) == bool(model):
         raise PhytoscopeError(
             "Give either INPUT (a raster of classes) or MODEL (a severity model)."
         )
-    layer = common.layer_at(plots, "PLOTS", polygons=True)
     if input:
         from ..analysis.imagery.classes import class_values, open_classes
         from ..analysis.plots.severity import area_severity
 
         classes, names = open_classes(Path(input))
-        well, ill = (
-            class_values(str(healthy), names, "HEALTHY"),
-            class_values(str(diseased), names, "DISEASED"),
-        )
-        layer, column = with_predictions(layer, area_severity(classes, layer, well, ill))
+        well = class_values(str(healthy), names, "HEALTHY")
+        ill = class_values(str(diseased), names, "DISEASED")
+        layer, column = with_predictions(plots, area_severity(classes, plots, well, ill))
     else:
         from ..models.classifier.applying import with_verdicts
         from ..models.classifier.model import Model
 
-        layer, column = with_verdicts(Model.load(Path(str(model)), "severity model"), layer)
+        layer, column = with_verdicts(Model.load(present(model), "severity model"), plots)
     if layer[column].isna().all():
         raise PhytoscopeError(
             "No plot has canopy or measurements. Check HEALTHY and DISEASED, or the plots' "
             "statistics."
         )
-    write_rows(layer, Path(output), styles.by_percent(column, 100))
-    return {"SEVERITY": float(layer[column].mean()), "SEVERITY_FIELD": column}
+    return Result(
+        SEVERITY=float(layer[column].mean()),
+        SEVERITY_FIELD=column,
+        output=Styled(layer, styles.by_percent(column, 100)),
+    )

@@ -5,9 +5,17 @@ from typing import Annotated, Literal
 
 from ..analysis.errors import PhytoscopeError
 from . import common
-from .common import Healthy, OptionalReport, Seed, Words
+from .common import (
+    Healthy,
+    OptionalReport,
+    PathLike,
+    Place,
+    Seed,
+    Table,
+    Words,
+)
 from .health import GroupField, Method, Order, Preprocessing, Test, Validation, Wavelengths, Window
-from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.declaration import algorithm
 from .machinery.parameters import (
     Field,
     FolderOfTables,
@@ -21,10 +29,11 @@ from .machinery.parameters import (
     SheetOutput,
     Text,
 )
+from .machinery.results import Result, Styled
 
 READINGS = "Spectra (*.asd *.sig *.sed *.csv *.txt *.tsv *.xlsx)"
 Spectra = Annotated[
-    PathLike, Layer("Table of spectra", "From Import spectra or Extract spectra.", accepts="rows")
+    Table, Layer("Table of spectra", "From Import spectra or Extract spectra.", accepts="rows")
 ]
 Average = Literal["plant", "leaf", "none"]
 Values = Literal["auto", "reflectance", "percent", "absorbance", "counts"]
@@ -50,7 +59,7 @@ def import_spectra(
         ),
     ] = "",
     sheet: Annotated[
-        PathLike | None,
+        Table | None,
         Layer(
             "Sheet of labels, dates and positions",
             "A table or points, with a column called plant, or file.",
@@ -92,9 +101,9 @@ def import_spectra(
     sheet_crs: Annotated[
         str, Text("CRS of the sheet's x and y", "Such as EPSG:32631.", advanced=True)
     ] = "",
-    output: Annotated[PathLike, SheetOutput("Spectra")],
-    output_points: Annotated[PathLike | None, LayerOutput("Sampled plants")] = None,
-) -> Results:
+    output: Annotated[Place, SheetOutput("Spectra")] = None,
+    output_points: Annotated[Place, LayerOutput("Sampled plants", optional=True)] = None,
+) -> Result:
     """Turns spectrometer readings into a table of reflectance, with a column for each wavelength.
 
     It reads ASD, SVC, Spectral Evolution, NIRscan Nano and Hamamatsu C12880MA files, and tables.
@@ -106,31 +115,27 @@ def import_spectra(
     from ..analysis import progress
     from ..analysis.spectra.columns import by_wavelength
     from ..analysis.spectra.files import read_files
-    from ..analysis.spectra.importing import read_sheet, spectra_table
+    from ..analysis.spectra.importing import spectra_table, tidy_sheet
     from ..analysis.spectra.reflectance import as_reflectance
     from ..analysis.tables import styles
-    from ..analysis.tables.reading import with_points
-    from ..analysis.tables.writing import write_rows
+    from ..analysis.tables.reading import file_of, with_points
 
     if bool(input) == bool(folder):
         raise PhytoscopeError("Give the readings either as FOLDER or as INPUT (a file).")
-    others = [Path(path) for path in (sheet, white, dark) if path]
+    sheet_file = None if sheet is None else file_of(sheet)
+    others = [Path(path) for path in (sheet_file, white, dark) if path]
     with progress.part(0, 0.9):
         found = read_files(Path(str(input or folder)), str(calibration), names, others)
     with progress.part(0.9, 0.9):
-        whites, darks = (read_files(Path(p), str(calibration)) if p else [] for p in (white, dark))
+        whites = read_files(Path(white), str(calibration)) if white else []
+        darks = read_files(Path(dark), str(calibration)) if dark else []
+    readings = as_reflectance(found, values, whites, darks, panel)
     table = spectra_table(
-        as_reflectance(found, values, whites, darks, panel),
-        read_sheet(Path(sheet), sheet_crs) if sheet else None,
-        average,
+        readings, None if sheet is None else tidy_sheet(sheet, sheet_crs), average
     )
-    write_rows(table, Path(output))
     bands = by_wavelength(table.columns)
-    if output_points:
-        write_rows(
-            with_points(table.drop(columns=bands)), Path(output_points), styles.outlined(True)
-        )
-    return {"COUNT": len(table), "WAVELENGTHS": len(bands)}
+    points = Styled(with_points(table.drop(columns=bands)), styles.outlined(points=True))
+    return Result(COUNT=len(table), WAVELENGTHS=len(bands), output=table, output_points=points)
 
 
 @algorithm(
@@ -184,10 +189,12 @@ def select_bands(
     validation: Validation = "5-fold",
     test: Test = None,
     seed: Seed = 0,
-    output: Annotated[PathLike, ModelOutput("Classifier on the chosen bands")],
-    output_bands: Annotated[PathLike | None, SheetOutput("How often each band is chosen")] = None,
+    output: Annotated[Place, ModelOutput("Classifier on the chosen bands")] = None,
+    output_bands: Annotated[
+        Place, SheetOutput("How often each band is chosen", optional=True)
+    ] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Finds the few wavelengths that tell the classes apart, and trains a classifier on them.
 
     Three methods vote for bands, and a genetic search thins those out. Both are repeated within
@@ -196,8 +203,6 @@ def select_bands(
     Example: MOST_BANDS=6 looks for the filters of a six-band camera.
     """
     from ..analysis.health.survey import own_labels
-    from ..analysis.tables.reading import read_located_rows, read_rows
-    from ..analysis.tables.writing import write_rows
     from ..models.bands import selection
     from ..models.bands.genetic import Evolution
     from ..models.classifier.task import Options, prepare
@@ -214,27 +219,26 @@ def select_bands(
         window=window,
         order=order,
     )
-    unseen = own_labels(read_rows(Path(test)), label_field) if test else None
-    task = prepare(own_labels(read_located_rows(Path(input)), label_field), options, unseen)
+    unseen = None if test is None else own_labels(test, label_field)
+    task = prepare(own_labels(input, label_field), options, unseen)
     patience = generations if preset == "study" else Evolution.patience
     evolution = Evolution(alpha, most_bands, generations, patience)
     selected = selection.select_bands(task, voted, evolution, preset == "study")
-    selected.trained["genetic"].model.save(Path(output))
-    if output_bands:
-        write_rows(selected.table, Path(output_bands))
     if report:
         from ..models.bands.report import write_report
 
         write_report(Path(report), selected)
     scores = {kind: one.model.training["scores"] for kind, one in selected.trained.items()}
-    return {
-        "BANDS": ",".join(selected.bands),
-        "COUNT": len(selected.bands),
-        "ACCURACY": scores["genetic"]["accuracy"],
-        "BALANCED_ACCURACY": scores["genetic"]["balanced_accuracy"],
-        "VOTED_ACCURACY": scores["voted"]["accuracy"],
-        "FULL_ACCURACY": scores["all"]["accuracy"],
-    }
+    return Result(
+        BANDS=",".join(selected.bands),
+        COUNT=len(selected.bands),
+        ACCURACY=scores["genetic"]["accuracy"],
+        BALANCED_ACCURACY=scores["genetic"]["balanced_accuracy"],
+        VOTED_ACCURACY=scores["voted"]["accuracy"],
+        FULL_ACCURACY=scores["all"]["accuracy"],
+        output=selected.trained["genetic"].model,
+        output_bands=selected.table,
+    )
 
 
 @algorithm("Spectra", "Compare dates and instruments", COUNT="Models trained")
@@ -258,10 +262,10 @@ def compare_models(
     group_field: GroupField = "",
     validation: Validation = "5-fold",
     seed: Seed = 0,
-    output: Annotated[PathLike, SheetOutput("Comparison")],
-    output_models: Annotated[PathLike | None, FolderOutput("Folder of the models")] = None,
+    output: Annotated[Place, SheetOutput("Comparison")] = None,
+    output_models: Annotated[Place, FolderOutput("Folder of the models", optional=True)] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Trains a classifier for each date, on each instrument alone and on them joined.
 
     The result is one table of held-out scores, which shows when and with what the disease can be
@@ -273,8 +277,6 @@ def compare_models(
 
     import pandas as pd
 
-    from ..analysis.tables.reading import read_located_rows
-    from ..analysis.tables.writing import write_rows
     from ..models.classifier import comparison
     from ..models.classifier.task import Options
 
@@ -287,16 +289,15 @@ def compare_models(
         seed=seed,
         preprocessing=preprocessing,
     )
-    table = read_located_rows(Path(input))
-    rows: list[Results] = []
-    for row, model in comparison.compare(table, by_field, str(instruments), options):
+    rows: list[dict[str, object]] = []
+    for row, model in comparison.compare(input, by_field, str(instruments), options):
         if folder := common.optional(output_models):
             name = "_".join(map(str, [len(rows) + 1, *list(row.values())[:2]]))
-            row["model"] = re.sub(r"[^\w-]+", "_", name)[:100] + ".zip"
+            row["model"] = file = re.sub(r"[^\w-]+", "_", name)[:100] + ".zip"
             folder.mkdir(exist_ok=True)
-            model.save(folder / row["model"])
+            model.save(folder / file)
         rows.append(row)
-    write_rows(pd.DataFrame(rows), Path(output))
+    table = pd.DataFrame(rows)
     if report:
-        comparison.write_report(Path(report), pd.DataFrame(rows))
-    return {"COUNT": len(rows)}
+        comparison.write_report(Path(report), table)
+    return Result(COUNT=len(table), output=table)

@@ -1,9 +1,10 @@
 """The Plots group: what a trial's figures mean."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from ..analysis.errors import PhytoscopeError
+from ..analysis.errors import PhytoscopeError, present
 from . import common
 from .common import (
     Bands,
@@ -13,11 +14,13 @@ from .common import (
     Images,
     MostShift,
     OptionalReport,
+    Place,
     Scale,
     Seed,
+    Table,
     Words,
 )
-from .machinery.declaration import PathLike, Results, algorithm
+from .machinery.declaration import algorithm
 from .machinery.parameters import (
     Field,
     Kind,
@@ -30,16 +33,34 @@ from .machinery.parameters import (
     Text,
     WorkbookOutput,
 )
+from .machinery.results import Result, Styled
 
 
 @algorithm("Plots", "Trial analysis", F="F statistic of the treatments", P="Its p value")
 def trial_analysis(
     *,
-    input: Annotated[PathLike, Layer("Plots", accepts="rows")],
+    input: Annotated[Table, Layer("Plots", accepts="rows")],
     value_field: Annotated[str, Field("Column to analyse")] = "incidence",
     treatment_field: Annotated[str, Field("Treatment column")] = "treatment",
     block_field: Annotated[
-        str, Field("Block column", "Empty: the column called block or rep, if there is one.")
+        str, Field("Block column", "Empty: the column called block, if there is one.")
+    ] = "",
+    rep_field: Annotated[
+        str,
+        Field(
+            "Replicate column",
+            "Blocks lie within replicates. Empty: the column called rep, if any.",
+            advanced=True,
+        ),
+    ] = "",
+    site_field: Annotated[
+        str,
+        Field(
+            "Site column",
+            "Replicates and blocks lie within sites. Empty: the column called site or "
+            "location, if any.",
+            advanced=True,
+        ),
     ] = "",
     check: Annotated[
         str, Text("Untreated check", "Not needed if it is called untreated, control or check.")
@@ -56,31 +77,43 @@ def trial_analysis(
             advanced=True,
         ),
     ] = "",
+    full_scale: common.FullScale = None,
     alpha: Annotated[float, Number("Significance level", "", 0.001, 0.5, advanced=True)] = 0.05,
-    output: Annotated[PathLike, LayerOutput("Treatment means")],
+    output: Annotated[Place, LayerOutput("Treatment means")] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Compares treatments by blocked ANOVA, with Tukey letters and percent control.
 
     The plot is the replicate, never the plant. Means are adjusted for blocks, so a missing plot
-    does not bias them.
+    does not bias them. The log and the report say which columns were taken for the design.
 
     Example: VALUE_FIELD=incidence TREATMENT_FIELD=fungicide CHECK=water.
     """
-    from ..analysis.tables.reading import read_rows
-    from ..analysis.tables.writing import write_rows
-    from ..analysis.trials.models import analyse, plot_values
+    from ..analysis.plots.summary import require_known_incidence
+    from ..analysis.tables.columns import require_numbers
+    from ..analysis.tables.measure import Measure
+    from ..analysis.trials.comparison import compare, find_check
+    from ..analysis.trials.design import Design, replicates
+    from ..analysis.trials.models import Transform, fit
 
-    plots = plot_values(
-        read_rows(Path(input)), value_field, treatment_field, block_field, plot_field
+    measure = Measure.of([input], value_field, "VALUE_FIELD", full_scale)
+    require_known_incidence(input, measure.name)
+    stated = Design(
+        treatment=treatment_field,
+        plot=plot_field,
+        site=site_field,
+        replicate=rep_field,
+        block=block_field,
     )
-    analysis = analyse(plots, transform, check, alpha)
-    write_rows(analysis.means, Path(output))
+    _, plots = replicates(input, require_numbers(input, value_field, "VALUE_FIELD"), stated)
+    estimates = fit(plots, Transform.of(transform, plots["value"].to_numpy(), measure))
+    untreated = find_check(estimates.treatments, check)
+    means = compare(estimates, untreated, alpha)
     if report:
         from ..analysis.trials.reports import write_trial_report
 
-        write_trial_report(Path(report), analysis, value_field, transform, alpha)
-    return {"F": float(analysis.treatment_row["F"]), "P": float(analysis.treatment_row["p"])}
+        write_trial_report(Path(report), estimates, means, measure.name, untreated, alpha)
+    return Result(F=float(estimates.test["F"]), P=float(estimates.test["p"]), output=means)
 
 
 @algorithm(
@@ -94,7 +127,7 @@ def trial_analysis(
 )
 def disease_hotspots(
     *,
-    input: Annotated[PathLike, Layer("Classified plants, or plots")],
+    input: Annotated[Table, Layer("Classified plants, or plots")],
     value_field: Annotated[
         str,
         Field("Or a column of numbers", "Such as incidence, for plots. Empty: the plants' health."),
@@ -110,11 +143,11 @@ def disease_hotspots(
     healthy: Healthy = "",
     health_field: HealthField = "",
     seed: Seed = 0,
-    output: Annotated[PathLike, LayerOutput("Hotspots")],
+    output: Annotated[Place, LayerOutput("Hotspots")] = None,
     output_zones: Annotated[
-        PathLike | None, LayerOutput("Treatment zones", "Save as .shp for a sprayer.")
+        Place, LayerOutput("Treatment zones", "Save as .shp for a sprayer.", optional=True)
     ] = None,
-) -> Results:
+) -> Result:
     """Tests whether disease is clustered, marks where, and draws treatment zones around it.
 
     Each feature gets gi_z (Getis-Ord Gi*), p_adjusted and hotspot. The zones cover hotspots only:
@@ -126,30 +159,25 @@ def disease_hotspots(
     from ..analysis.plots.hotspots import find_hotspots, treatment_zones
     from ..analysis.tables import styles
     from ..analysis.tables.columns import require_numbers, with_columns
-    from ..analysis.tables.writing import write_rows
 
-    layer = common.layer_at(input, "INPUT")
-    values = (
-        require_numbers(layer, value_field, "VALUE_FIELD")
-        if value_field
-        else Verdicts.of(layer, health_field, healthy).diseased
-    )
-    found = find_hotspots(layer, values.to_numpy(), distance, false_discoveries, seed)
+    if value_field:
+        values = require_numbers(input, value_field, "VALUE_FIELD")
+    else:
+        values = Verdicts.of(input, health_field, healthy).diseased
+    found = find_hotspots(input, values.to_numpy(), distance, false_discoveries, seed)
     hot = found.columns["hotspot"].fillna(0).to_numpy(bool)
-    style = styles.by_class(
-        "hotspot", styles.class_colours(["0", "1"], "0"), styles.are_points(layer)
+    zones = treatment_zones(input, hot, buffer)
+    colours = styles.class_colours(["0", "1"], "0")
+    style = styles.by_class("hotspot", colours, styles.are_points(input))
+    return Result(
+        MORAN_I=found.moran,
+        P=found.moran_p,
+        HOTSPOTS=int(hot.sum()),
+        DISTANCE=found.distance,
+        ZONE_AREA=float(zones["area_m2"].sum()),
+        output=Styled(with_columns(input, found.columns), style),
+        output_zones=Styled(zones, styles.outlined(colour="#d55e00")),
     )
-    write_rows(with_columns(layer, found.columns), Path(output), style)
-    zones = treatment_zones(layer, hot, buffer)
-    if output_zones:
-        write_rows(zones, Path(output_zones), styles.outlined(colour="#d55e00"))
-    return {
-        "MORAN_I": found.moran,
-        "P": found.moran_p,
-        "HOTSPOTS": int(hot.sum()),
-        "DISTANCE": found.distance,
-        "ZONE_AREA": float(zones["area_m2"].sum()),
-    }
 
 
 @algorithm(
@@ -161,23 +189,32 @@ def disease_hotspots(
 def disease_progress(
     *,
     input: Annotated[
-        Files, Layers("One layer for each flight", "Classified plants; or plots, with VALUE_FIELD.")
+        Sequence[Table],
+        Layers("One layer for each flight", "Classified plants; or plots, with VALUE_FIELD."),
     ],
     dates: Annotated[
         Words,
         Text(
             "Their dates, in the same order",
-            "As 2026-06-14,2026-06-28, or days after planting, as 40,54.",
+            "As 2026-06-14,2026-06-28, or days after planting, as 40,54; or by the layers' names, "
+            "as june=2026-06-14,july=2026-07-12. Empty: the dates that the layers record.",
         ),
-    ],
+    ] = "",
     plots: Annotated[
-        PathLike | None,
+        Table | None,
         Layer("Plots, for plants", "As they lie in the first flight.", accepts="polygons"),
     ] = None,
     plot_field: Annotated[str, Text("Plot name column", "Empty: the column called plot.")] = "",
     value_field: Annotated[
         str, Text("Or a column of each flight's plots", "Such as severity or incidence.")
     ] = "",
+    date_field: Annotated[
+        str,
+        Text(
+            "Date column", "For one long table, with a row for each plot and date.", advanced=True
+        ),
+    ] = "",
+    full_scale: common.FullScale = None,
     healthy: Healthy = "",
     health_field: Annotated[
         str, Text("Health column", "Empty: the latest prediction, or else health.", advanced=True)
@@ -189,96 +226,83 @@ def disease_progress(
         ),
     ] = 0.05,
     most_shift: MostShift = 2,
-    output: Annotated[PathLike, LayerOutput("Progress by plot")],
-    output_plants: Annotated[PathLike | None, LayerOutput("Onset by plant")] = None,
+    imagery: Annotated[
+        Files,
+        Rasters(
+            "Imagery of each flight",
+            "It shows whether a missing plant is gone. Empty: the imagery that the layers lead to.",
+            advanced=True,
+        ),
+    ] = (),
+    bands: common.ItsBands = "",
+    scale: Scale = None,
+    output: Annotated[Place, LayerOutput("Progress by plot")] = None,
+    output_plants: Annotated[Place, LayerOutput("Onset by plant", optional=True)] = None,
     report: OptionalReport = None,
-) -> Results:
+) -> Result:
     """Follows disease over several flights: onset, progress curves and AUDPC for each plot.
 
-    The plants of the first flight are recognised in the later ones, even if the mosaics are
-    shifted. A plant that vanishes for good counts as diseased from then on.
+    Plants are recognised from flight to flight, even if the mosaics are shifted. One that is gone
+    from ground that was searched counts as diseased from then on. Relative AUDPC and onset are
+    empty for a column whose full scale is not known.
 
     Example: three flights' plants as INPUT, with DATES=2026-06-14,2026-06-28,2026-07-12.
     """
-    import numpy as np
-
-    from ..analysis.health.verdicts import Verdicts
+    from ..analysis.flight import imagery_by_flight
     from ..analysis.plots.membership import Plots
     from ..analysis.tables import styles
-    from ..analysis.tables.columns import full_scale, with_columns
-    from ..analysis.tables.reading import read_rows
-    from ..analysis.tables.writing import write_rows
-    from ..analysis.trials import epidemics as epidemic
+    from ..analysis.tables.columns import with_columns
+    from ..analysis.trials import epidemics
+    from ..analysis.trials.season import Season
 
-    files = common.paths(input)
-    flights = epidemic.Flights.parse(str(dates), len(files))
-    if not (plots or value_field) or (value_field and output_plants):
+    if (plots is None and not value_field) or (value_field and output_plants):
         raise PhytoscopeError(
             "For plants, give PLOTS. For layers of plots, give VALUE_FIELD and no OUTPUT_PLANTS."
         )
+    if date_field and (dates or len(input) > 1):
+        raise PhytoscopeError("DATE_FIELD is for one long table. Give that alone, and no DATES.")
+    season = Season.in_rows(input[0], date_field) if date_field else Season.of(input, str(dates))
+    outlines = None if plots is None else Plots.drawn_in(plots, plot_field)
     if value_field:
-        tables = [read_rows(files[n]) for n in flights.order]
-        outlines = (
-            common.plots_at(plots, plot_field)
-            if plots
-            else Plots.of(tables[0], plot_field).design(tables[1:], value_field)
-        )
-        curves = epidemic.plot_series(tables, outlines, value_field, plot_field)
+        epidemic = epidemics.of_plots(season, outlines, value_field, plot_field, full_scale)
     else:
-        layers = [
-            layer[layer.geometry.notna()]
-            for n in flights.order
-            for layer in [common.layer_at(files[n], "INPUT")]
-        ]
-        outlines = common.plots_at(str(plots), plot_field)
-        flags = [Verdicts.of(layer, health_field, healthy).diseased.to_numpy() for layer in layers]
-        states, lost = epidemic.follow_plants(layers, flags, most_shift)
-        plot_of = outlines.containing(layers[0])
-        curves = epidemic.plot_means(states, plot_of, outlines)
-        if output_plants:
-            followed = with_columns(
-                outlines.named(layers[0], plot_of), epidemic.plant_table(states, lost, flights)
-            )
-            onsets = [f"{day:g}" for day in flights.days]
-            write_rows(
-                followed,
-                Path(output_plants),
-                styles.by_class(
-                    "onset_day",
-                    styles.ramp_colours(onsets[::-1]),
-                    styles.are_points(followed),
-                    "never",
-                ),
-            )
-    name = value_field or "incidence"
-    table = with_columns(
-        outlines.table,
-        epidemic.curve_table(curves, flights, name, full_scale(name, curves), onset_level),
-    )
+        given = common.open_mosaics(imagery, None, bands, scale) if imagery else []
+        images = imagery_by_flight(season.as_given(), given)
+        observations = season.observations(images, health_field, healthy)
+        epidemic = epidemics.of_plants(season, observations, present(outlines), most_shift)
+    if epidemic.measure.less_is_better:
+        season.require_no_recovery(epidemic.curves)
+    table = with_columns(epidemic.plots.table, epidemics.curve_table(epidemic, season, onset_level))
     if table["audpc"].isna().all():
         raise PhytoscopeError(
             "No plot has a value in both the first and the last flight. Check PLOT_FIELD and the "
             "layers."
         )
-    write_rows(table, Path(output), styles.by_percent("raudpc", 1))
     if report:
         from ..analysis.trials.reports import write_progress_report
 
-        write_progress_report(Path(report), table, outlines.column, curves, flights.days, name)
-    return {
-        "AUDPC": float(np.nanmean(table["audpc"])),
-        "RAUDPC": float(np.nanmean(table["raudpc"])),
-    }
+        write_progress_report(Path(report), table, epidemic, season.days)
+    is_relative = table["raudpc"].notna().any()
+    result = Result(
+        AUDPC=float(table["audpc"].mean()),
+        RAUDPC=float(table["raudpc"].mean()) if is_relative else None,
+        output=Styled(table, styles.by_percent("raudpc", 1) if is_relative else styles.outlined()),
+    )
+    if (plants := epidemic.plants) is not None:
+        colours = styles.ramp_colours([f"{day:g}" for day in season.days[::-1]])
+        style = styles.by_class("onset_day", colours, styles.are_points(plants), "never")
+        result.output_plants = Styled(plants, style)
+    return result
 
 
 @algorithm("Plots", "Field report")
 def field_report(
     *,
     input: Annotated[
-        PathLike, Layer("Disease by plot", "From Plot summary or Plot severity.", accepts="rows")
+        Table, Layer("Disease by plot", "From Plot summary or Plot severity.", accepts="rows")
     ],
     plants: Annotated[
-        PathLike | None, Layer("Classified plants", "With the imagery, for pictures of plants.")
+        Table | None, Layer("Classified plants", "With the imagery, for pictures of plants.")
     ] = None,
     imagery: Annotated[Files, Rasters("Imagery")] = (),
     images: Images = None,
@@ -291,38 +315,27 @@ def field_report(
         str, Field("Treatment column", "Empty: the column called treatment.", advanced=True)
     ] = "",
     plot_field: Annotated[str, Field("Plot name column", advanced=True)] = "",
+    full_scale: common.FullScale = None,
     scale: Scale = None,
     output: OptionalReport = None,
-    output_csv: Annotated[PathLike | None, SheetOutput("Table as CSV")] = None,
-    output_excel: Annotated[PathLike | None, WorkbookOutput("Table as Excel")] = None,
-) -> Results:
+    output_csv: Annotated[Place, SheetOutput("Table as CSV", optional=True)] = None,
+    output_excel: Annotated[Place, WorkbookOutput("Table as Excel", optional=True)] = None,
+) -> Result:
     """Writes a page that prints well: the map, treatments, pictures of plants and the plots.
 
     Example: INPUT from Plot summary; add PLANTS and IMAGERY for pictures of plants.
     """
-    from ..analysis.health.verdicts import health_column
     from ..analysis.plots.field_report import write_field_report
     from ..analysis.plots.membership import Plots
-    from ..analysis.tables.columns import find_column, require_column, require_numbers
-    from ..analysis.tables.reading import read_rows
-    from ..analysis.tables.writing import write_rows
+    from ..analysis.tables.columns import find_column
+    from ..analysis.tables.measure import Measure
+    from ..analysis.tables.roles import column_for
 
-    table = read_rows(Path(input))
-    plots = Plots.of(table, plot_field)
-    value = (
-        value_field or find_column(table, "incidence", "severity_pred", "severity") or "incidence"
-    )
-    value = str(require_numbers(table, value, "VALUE_FIELD").name)
-    treatment = (
-        require_column(table, treatment_field, "TREATMENT_FIELD")
-        if treatment_field
-        else find_column(table, "treatment")
-    )
-    classified = common.layer_at(plants, "PLANTS")
-    opened = common.open_all(imagery, images, bands, scale) if imagery or images else []
+    plots = Plots.of(input, plot_field)
+    usual = find_column(input, "incidence", "severity_pred", "severity") or "incidence"
+    measure = Measure.of([input], value_field or usual, "VALUE_FIELD", full_scale)
+    treatment = column_for(input, "treatment", treatment_field)
+    opened = common.open_mosaics(imagery, images, bands, scale) if imagery or images else []
     if output:
-        health = health_column(classified, "") if plants else ""
-        write_field_report(Path(output), title, plots, value, treatment, classified, health, opened)
-    for sheet in filter(None, (output_csv, output_excel)):
-        write_rows(plots.table, Path(sheet))
-    return {}
+        write_field_report(Path(output), title, plots, measure, treatment, plants, opened)
+    return Result(output_csv=plots.table, output_excel=plots.table)

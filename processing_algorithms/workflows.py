@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from .common import Files, Words
+from .common import DetectorSource, Files, ModelSource, PathLike, Place, Table, Words
 from .cubes import align_bands, classify_pixels, denoise_cube, stage_plants
 from .detection import detect_plants, train_detector
 from .health import Method, classify_plants, train_classifier
 from .imagery import check_inputs
-from .machinery.declaration import PathLike
-from .machinery.parameters import ReportOutput, Text
+from .machinery.parameters import LayerOutput, ReportOutput, Text
 from .machinery.steps import Step, workflow
 from .plants import plant_statistics
 from .plots import plot_summary
@@ -26,26 +25,26 @@ def train_models(
     input: Files = (),
     images: PathLike | None = None,
     bands: Words = "",
-    annotations: PathLike,
+    annotations: Table,
     plant_size: float | None = None,
-    labels: PathLike,
+    labels: Table,
     label_field: str = "health",
     healthy: str = "",
-    plots: PathLike | None = None,
+    plots: Table | None = None,
     minutes: float = 5,
-    area: PathLike | None = None,
+    area: Table | None = None,
     method: Method = "auto",
     plot_field: str = "",
     scale: float | None = None,
     seed: int = 0,
-    start_from: PathLike | None = None,
+    start_from: DetectorSource | None = None,
     steps: int | None = None,
     texture: bool = True,
     trim_corners: bool = True,
-    output_detector: PathLike,
-    output_classifier: PathLike,
-    detector_report: PathLike | None = None,
-    report: PathLike | None = None,
+    output_detector: Place = None,
+    output_classifier: Place = None,
+    detector_report: Place = None,
+    report: Place = None,
 ) -> list[Step]:
     """Trains a plant detector on the annotations, and a health classifier on the plants it finds.
 
@@ -103,7 +102,8 @@ def train_models(
 @workflow(
     "Map disease",
     figures_of=plot_summary,
-    shown="input images bands detector classifier plots extent earlier",
+    shown="input images bands detector classifier plots extent date earlier",
+    output_plants=LayerOutput("Classified plants, with their plot"),
     # Its layer does not exist until the workflow runs, so its columns cannot be offered.
     group_field=Text("Or group plants by this column", "Such as image, to make each photo a plot."),
 )
@@ -112,19 +112,20 @@ def map_disease(
     input: Files = (),
     images: PathLike | None = None,
     bands: Words = "",
-    detector: PathLike,
-    classifier: PathLike,
-    plots: PathLike | None = None,
+    detector: DetectorSource,
+    classifier: ModelSource,
+    plots: Table | None = None,
     extent: Words = "",
-    earlier: PathLike | None = None,
+    date: str = "",
+    earlier: Table | None = None,
     group_field: str = "",
     healthy: str = "",
     plot_field: str = "",
     scale: float | None = None,
     scheduler: str = "",
-    output_plants: PathLike,
-    output_plots: PathLike,
-    report: PathLike | None = None,
+    output_plants: Place = None,
+    output_plots: Place = None,
+    report: Place = None,
 ) -> list[Step]:
     """Finds, measures and classifies every plant, and sums up disease by plot.
 
@@ -143,7 +144,7 @@ def map_disease(
         classifier=classifier,
         **reading,
     )
-    found = Step(detect_plants, 10, model=detector, extent=extent, **running)
+    found = Step(detect_plants, 10, model=detector, extent=extent, date=date, **running)
     measured = Step(plant_statistics, 8, plants=found, model=classifier, **running)
     classified = Step(classify_plants, input=measured, model=classifier)
     summary = Step(
@@ -155,6 +156,9 @@ def map_disease(
         model=classifier,
         earlier=earlier,
         healthy=healthy,
+        imagery=input,
+        bands=bands,
+        scale=scale,
         output=output_plots,
         output_plants=output_plants,
     )
@@ -174,14 +178,14 @@ def map_disease(
     "Model leaf spectra",
     figures_of=train_classifier,
     shown="folder input names sheet label_field healthy panel most_bands",
-    bands_report=ReportOutput("Report on the chosen bands"),
+    bands_report=ReportOutput("Report on the chosen bands", optional=True),
 )
 def model_spectra(
     *,
     folder: PathLike | None = None,
     input: PathLike | None = None,
     names: str = "",
-    sheet: PathLike | None = None,
+    sheet: Table | None = None,
     label_field: str = "health",
     healthy: str = "",
     panel: float = 1,
@@ -195,12 +199,12 @@ def model_spectra(
     values: Values = "auto",
     wavelengths: Words = "",
     white: PathLike | None = None,
-    output_spectra: PathLike,
-    output_classifier: PathLike,
-    output_bands_classifier: PathLike,
-    output_plants: PathLike,
-    report: PathLike | None = None,
-    bands_report: PathLike | None = None,
+    output_spectra: Place = None,
+    output_classifier: Place = None,
+    output_bands_classifier: Place = None,
+    output_plants: Place = None,
+    report: Place = None,
+    bands_report: Place = None,
 ) -> list[Step]:
     """Imports spectrometer readings with their labels, and trains and validates a classifier.
 
@@ -250,16 +254,16 @@ def stage_trees(
     *,
     input: Files,
     bands: Words = "",
-    classifier: PathLike,
-    plants: PathLike,
+    classifier: ModelSource,
+    plants: Table,
     window: int = 300,
     components: int | None = None,
     scale: float | None = None,
-    stage_model: PathLike | None = None,
+    stage_model: ModelSource | None = None,
     template: str = "",
-    output_classes: PathLike,
-    output: PathLike,
-    report: PathLike | None = None,
+    output_classes: Place = None,
+    output: Place = None,
+    report: Place = None,
 ) -> list[Step]:
     """Aligns and denoises a cube, classifies its pixels and stages each tree.
 

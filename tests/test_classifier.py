@@ -201,8 +201,12 @@ def test_a_point_labels_only_the_plant_that_contains_it(tmp_path):
     points = {1: "ill", 2.5: "ill", 9.9: "ill", 21: "ill", 22: "healthy", 31: "Ill", 32: "ill"}
     joined = join_survey(
         plants,
-        layer(
-            tmp_path / "s.gpkg", [shapely.Point(x, 1) for x in points], health=list(points.values())
+        read(
+            layer(
+                tmp_path / "s.gpkg",
+                [shapely.Point(x, 1) for x in points],
+                health=list(points.values()),
+            )
         ),
         "health",
     )

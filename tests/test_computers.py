@@ -31,7 +31,7 @@ from toolbox import command
 
 import phytoscope
 from phytoscope.models.detector import detection
-from phytoscope.models.detector.rcnn import inference as quickening
+from phytoscope.models.detector.rcnn import inference
 from phytoscope.models.detector.rcnn.network import PlantRCNN
 
 SOURCES = [file for folder in FOLDERS for file in (ROOT / folder).rglob("*.py")]
@@ -180,11 +180,13 @@ def test_a_package_that_does_not_load_costs_only_its_method(
 
 
 def test_any_other_package_that_does_not_load_is_named(field, tmp_path, monkeypatch):
-    (tmp_path / "esda.py").write_text('raise OSError("[WinError 126] Error loading c10.dll")')
-    monkeypatch.delitem(sys.modules, "esda", raising=False)
+    (tmp_path / "jinja2.py").write_text('raise OSError("[WinError 126] Error loading c10.dll")')
+    monkeypatch.delitem(sys.modules, "jinja2", raising=False)
+    for name in ("report", "plots.field_report"):
+        monkeypatch.delitem(sys.modules, f"phytoscope.analysis.{name}", raising=False)
     monkeypatch.syspath_prepend(tmp_path)
-    with refused("The package esda does not load.*Visual C"):
-        phytoscope.disease_hotspots(input=field / "true_plants.gpkg", output=tmp_path / "a.gpkg")
+    with refused("The package jinja2 does not load.*Visual C"):
+        phytoscope.field_report(input=field / "true_plots.gpkg", output=tmp_path / "a.html")
 
 
 def test_one_thread_at_a_time_uses_a_gpu(detector, unseen, tmp_path, monkeypatch):
@@ -218,7 +220,7 @@ def test_winograds_convolution_is_torchs(height, width, channels, filters):
     torch.manual_seed(height)
     plain = torch.nn.Conv2d(channels, filters, 3, padding=1)
     maps = torch.randn(1, channels, height, width)
-    quick = quickening._Winograd(plain).convolved(maps)
+    quick = inference._Winograd(plain).convolved(maps)
     torch.testing.assert_close(quick, plain(maps), atol=1e-4, rtol=0)
 
 

@@ -23,11 +23,12 @@ from phytoscope.analysis.imagery.opening import open_image
 from phytoscope.models.detector import training
 from phytoscope.models.detector.backbones import BACKBONES
 from phytoscope.models.detector.detector import Detector
+from phytoscope.models.detector.health_loss import HealthLoss, supervised_contrastive_loss
 from phytoscope.models.detector.learner import SCHEDULES, Learner
-from phytoscope.models.detector.rcnn.losses import HealthLoss, supervised_contrastive_loss
 from phytoscope.models.detector.rcnn.network import PlantRCNN
 from phytoscope.models.detector.rcnn.regions import aligned_regions
 from phytoscope.models.detector.scenes import read_scenes
+from phytoscope.models.detector.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -218,7 +219,7 @@ def test_an_unmarked_plant_is_never_background(corner, detector):
     [("last-3-after-5-epochs", 5, 3, 0.2), ("last-2-after-3-epochs", 3, 2, 0.1)],
 )
 def test_unfreezing_follows_the_study(name, epoch, blocks, share):
-    network = PlantRCNN("fast", 3, 20, 0, False)
+    network = PlantRCNN(Settings("fast", ["red"], "reflectance", [0], [1], True, 0.02, 20, 20))
     learner = Learner(network, SCHEDULES[name], 10, new_bands=False)
     for step, thawed in ((10 * epoch - 1, 0), (10 * epoch, blocks)):
         learner.prepare(step, 1)

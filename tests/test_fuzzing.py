@@ -23,7 +23,7 @@ from phytoscope.analysis.imagery.indices import choose_indices
 from phytoscope.analysis.imagery.opening import open_image
 from phytoscope.analysis.spectra import columns, files, tabular
 from phytoscope.analysis.tables import text
-from phytoscope.analysis.trials.epidemics import Flights
+from phytoscope.analysis.trials.season import Season
 from phytoscope.analysis.zonal.recipe import Recipe
 from phytoscope.models.classifier.features import choose_features
 from phytoscope.models.classifier.task import Options
@@ -145,7 +145,7 @@ WORDS = {
     "475 to 840": lambda words, image: open_image([image.files[0].path], words),
     "ndvi, tcari/osavi": lambda words, image: choose_indices(image, words),
     "500000,500002,5699998,5700000 [EPSG:32631]": lambda words, image: Extent.parse(words, [image]),
-    "14/07/2026, 1 Aug 2026, 2026-09-01": lambda words, _: Flights.parse(words, 3),
+    "14/07/2026, 1 Aug 2026, 2026-09-01": lambda words, _: Season.of([pd.DataFrame()] * 3, words),
     "width=128,c=1e-3": lambda words, _: Options("", settings=words).fixed,
     "400-850;950 to 1650nm": lambda words, _: columns.ranges_in(words, ""),
     "{date}/{plant}_*": lambda words, _: files.name_pattern(words),

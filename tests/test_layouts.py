@@ -101,9 +101,8 @@ def expected(ground, detector, tmp_path_factory):
 
 
 def assert_same(found, expected, shapes=None):
-    pd.testing.assert_frame_equal(
-        found.drop(columns="geometry"), expected.drop(columns="geometry"), atol=2e-4
-    )
+    own = ["geometry", "flight"]  # the flight says how its files are read
+    pd.testing.assert_frame_equal(found.drop(columns=own), expected.drop(columns=own), atol=2e-4)
     assert shapely.equals_exact(
         shapes if shapes is not None else found.geometry, expected.geometry, 1e-4
     ).all()
@@ -166,7 +165,7 @@ def test_rgb_is_the_same_as_bytes_with_alpha_and_as_floats(ground, expected, tmp
     plants = saved(expected[["geometry"]], tmp_path / "p.gpkg")
     for file in files:
         phytoscope.plant_statistics(input=file, plants=plants, output=file.with_suffix(".gpkg"))
-    one, other = (read(file.with_suffix(".gpkg")) for file in files)
+    one, other = (read(file.with_suffix(".gpkg")).drop(columns="flight") for file in files)
     pd.testing.assert_frame_equal(one, other)
     assert (one["pixels"] == expected["pixels"]).all() and "exg_mean" in one
 

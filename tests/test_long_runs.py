@@ -105,6 +105,7 @@ def cluster():
         LocalCluster(n_workers=2, silence_logs=logging.CRITICAL, **options) as cluster,
         Client(cluster) as client,
     ):
+        client.amm.stop()  # or Dask takes the model from a worker that is idle for a moment
         yield client
 
 

@@ -18,9 +18,9 @@ from phytoscope.models.classifier.estimators import trees
 from phytoscope.models.classifier.estimators.methods import METHODS
 from phytoscope.models.classifier.estimators.pipeline import softmax, verdicts
 from phytoscope.models.classifier.estimators.problem import Problem
-from phytoscope.models.classifier.validation.nested import scores
-from phytoscope.models.classifier.validation.nested.folds import k_folds, outer_folds
-from phytoscope.models.classifier.validation.nested.selection import Candidate
+from phytoscope.models.classifier.validation import scores
+from phytoscope.models.classifier.validation.folds import k_folds, outer_folds
+from phytoscope.models.classifier.validation.selection import Candidate
 
 
 def made(classes):

@@ -17,6 +17,7 @@ import phytoscope
 from phytoscope.analysis.geometry.shapes import transformed
 from phytoscope.analysis.health.survey import join_survey
 from phytoscope.analysis.plots.incidence import ErrorCounts, corrected, wilson
+from phytoscope.analysis.tables.reading import read_rows
 
 
 @pytest.fixture
@@ -132,7 +133,7 @@ def test_numbers_match_the_field_book_and_join_its_labels(field, tmp_path):
     truth[[*keys, "health"]].rename(columns=str.title)[::3].to_csv(
         tmp_path / "book.csv", sep=";", index=False
     )
-    labels = join_survey(numbered, tmp_path / "book.csv", "health").labels
+    labels = join_survey(numbered, read_rows(tmp_path / "book.csv"), "health").labels
     assert (labels == truth["health"]).sum() > 0.98 * len(truth[::3])
 
 

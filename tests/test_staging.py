@@ -12,11 +12,9 @@ from toolbox import DATA, run
 
 import phytoscope
 from phytoscope.analysis.geometry.shapes import transformed
-from phytoscope.analysis.imagery.opening import open_image
 from phytoscope.models.classifier.estimators import networks
 from phytoscope.models.classifier.estimators.problem import Problem
 from phytoscope.models.classifier.model import Model
-from phytoscope.models.classifier.shortcut import find_shortcut
 
 
 @pytest.fixture(scope="module")
@@ -70,29 +68,19 @@ def test_the_workflow_stages_unseen_palms(pixel_model, tmp_path):
     )
 
 
-def test_the_shortcut_gives_the_full_networks_labels(palms, pixel_model, tmp_path):
-    assert find_shortcut(
-        Model.load(pixel_model).pipeline, open_image([palms / "denoised.tif"]).sample(20)
+def test_each_pixel_gets_the_probabilities_of_its_own_spectrum(palms, pixel_model, tmp_path):
+    result = phytoscope.classify_pixels(
+        input=palms / "denoised.tif", model=pixel_model, output_probabilities=tmp_path / "p.tif"
     )
-    results = []
-    for exact in (True, False):
-        phytoscope.classify_pixels(
-            input=palms / "denoised.tif",
-            model=pixel_model,
-            exact=exact,
-            output=tmp_path / "c.tif",
-            output_probabilities=tmp_path / "p.tif",
-        )
-        with (
-            rasterio.open(tmp_path / "c.tif") as classes,
-            rasterio.open(tmp_path / "p.tif") as chances,
-        ):
-            results.append((classes.read(1), chances.read()))
-            assert classes.tags(1)["CLASS_4"] == chances.descriptions[3] == "H"
-    (labels, exact), (quick_labels, quick) = results
-    assert (labels == quick_labels).mean() > 0.9999
-    assert np.nanpercentile(np.abs(exact - quick), 99.9) < 0.01
-    assert ((labels == 0) == np.isnan(exact[0])).all()
+    with rasterio.open(result.output) as classes, rasterio.open(tmp_path / "p.tif") as chances:
+        labels, probabilities = classes.read(1), chances.read()
+        assert classes.tags(1)["CLASS_4"] == chances.descriptions[3] == "H"
+    assert ((labels == 0) == np.isnan(probabilities[0])).all()
+    with rasterio.open(palms / "denoised.tif") as cube:
+        spectra = cube.read(window=((190, 191), (100, 300)))[:, 0].T
+    expected, its_probabilities = Model.load(pixel_model).pipeline.predict(spectra)
+    assert (labels[190, 100:300] == expected + 1).all()
+    np.testing.assert_allclose(probabilities[:, 190, 100:300].T, its_probabilities, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from support import ROLES, layer, needs_data, read, refused, saved
 from toolbox import DATA
 
 import phytoscope
-from phytoscope.analysis.trials.models import letters
+from phytoscope.analysis.trials.comparison import letters
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ def described(parameter: Parameter) -> dict:
         "choices": parameter.choices,
         "suffixes": getattr(kind, "suffixes", ()),
     }
+    facts.pop("optional", None)
     unsaid = (None, "", (), [], math.inf, -math.inf)
     return {name: value for name, value in facts.items() if value not in unsaid}
 

@@ -10,10 +10,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from environment import PINS, PROJECT
+from make_zip import ROOT
 
 from phytoscope.plugin.systems import LINUX_PYTHONS, System, supported
 
+PROJECT, PINS = ROOT / "pyproject.toml", ROOT / "resources/pins/constraints.txt"
 COMPILE = ["uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", PROJECT]
 
 

@@ -23,9 +23,8 @@ GROUPS = [
 
 def row(parameter: Parameter) -> str:
     default = "" if parameter.default in (None, "", ()) else f"`{parameter.default}`"
-    choices = f" One of {', '.join(f'`{c}`' for c in parameter.choices)}." * bool(parameter.choices)
-    about = f"{parameter.kind.label}. {parameter.kind.help}".strip() + choices
-    return f"| `{parameter.name}` | {about} | {'required' if parameter.required else default} |"
+    default = "required" if parameter.required else default
+    return f"| `{parameter.name}` | {parameter.about} | {default} |"
 
 
 def section(algorithm: Algorithm) -> list[str]:
@@ -37,7 +36,7 @@ def section(algorithm: Algorithm) -> list[str]:
         f"### {algorithm.title}",
         f"`phytoscope:{algorithm.id}`, `phytoscope.{name}()`",
         *algorithm.help,
-        *["\n".join(table)] * bool(algorithm.parameters),
+        *(["\n".join(table)] if algorithm.parameters else []),
         *([f"Returns {figures}."] if figures else []),
     ]
 
@@ -46,7 +45,7 @@ def reference() -> str:
     parts = [
         "# Reference",
         "`make generated` writes this page from the code. In Python, parameters are keyword "
-        "arguments in lower case, and the result is a dictionary of the figures and output paths.",
+        "arguments in lower case, and [no output is required](python.md).",
     ]
     for group in GROUPS:
         parts.append(f"## {group}")

@@ -107,7 +107,7 @@ def check_windows(tests: list[str]) -> None:
     shutil.rmtree(user := DRIVE / "Users é", ignore_errors=True)
     plugins = user / "Roaming/QGIS/QGIS3/profiles/default/python/plugins"
     zipfile.ZipFile(make_zip(user)).extractall(plugins)
-    paths = ";".join(map(in_windows, (plugins, ROOT / "tools")))
+    paths = ";".join(map(in_windows, (plugins, ROOT / "tools", ROOT / "benchmarks")))
     wine(PYTHON / "python.exe", ROOT / "tools/windows_user.py", user, WHEELS, PYTHONPATH=paths)
 
     (installed,) = user.glob("Local/phytoscope/*/env-*")

@@ -12,7 +12,7 @@ from ..geometry.boxes import Boxes, annotation_boxes, box_centres, box_sizes
 from ..geometry.shapes import Shapes, transformed
 from ..imagery.placing import rows_by_image
 from ..imagery.reader import Imagery
-from ..progress import log
+from ..provenance import state
 
 _LARGEST_PHOTO = 2048**2
 
@@ -80,7 +80,7 @@ def gather_examples(
         if not example.area.is_empty:
             examples.append(example)
     if area is None and not complete:
-        log.info(
+        state(
             "Each image that has annotations is taken to have all its plants marked."
             if photos
             else "Only ground around the annotations, and bare soil, teaches background."

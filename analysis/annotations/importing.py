@@ -11,7 +11,7 @@ from ..folders import visible_files
 from ..geometry.shapes import moved_to, transformed
 from ..imagery.opening import Header, read_header
 from ..imagery.placing import image_key
-from ..progress import log
+from ..provenance import warn
 from .files import SIZE, SUFFIXES, read_annotations
 
 
@@ -45,7 +45,7 @@ def placed(tables: list[gpd.GeoDataFrame], images: list[Path], source: str) -> g
             "Choose the folder that holds those images."
         )
     if missing:
-        log.warning(
+        warn(
             f"{len(missing)} annotated images are not in IMAGES, and are left out: "
             f"{listed(missing, 3)}."
         )
@@ -71,7 +71,7 @@ def _on_image(rows: gpd.GeoDataFrame, header: Header) -> gpd.GeoDataFrame:
     has_extent = (shapely.area(shapes) > 0) | (shapely.get_dimensions(shapes) == 0)
     sound = has_extent & shapely.intersects(shapes, shapely.box(0, 0, header.width, header.height))
     if not sound.all():
-        log.warning(
+        warn(
             f"{(~sound).sum()} annotations of {header.path.name} are empty or off it, and are left "
             "out."
         )

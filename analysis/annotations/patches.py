@@ -9,7 +9,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 from rasterio.transform import Affine
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError, listed
@@ -17,7 +17,7 @@ from ..geometry.boxes import are_rectangles, box_centres
 from ..geometry.shapes import Shapes, only, shapes_in, transformed
 from ..imagery.placing import footprint
 from ..imagery.products import inside
-from ..imagery.reader import bounds_of, covering, grid
+from ..imagery.reader import bounds_of, covering
 from ..imagery.writer import write_like
 from ..tables.columns import as_keys, require_column
 from .examples import Example
@@ -90,7 +90,7 @@ def _blocks(example: Example, size: int) -> list[Any]:
     """A photo whole, or a mosaic's marked ground in blocks."""
     if not example.area_is_guessed:
         return [example.area]
-    windows = grid(covering(example.area.bounds), size, size)
+    windows = subdivide(covering(example.area.bounds), size, size)
     return [example.area & shapely.box(*bounds_of(window)) for window in windows]
 
 
@@ -123,7 +123,7 @@ def plan_patches(
             if split == "train":
                 windows = _around_plants(own, size, repeats, rng)
             else:
-                cells = grid(covering(ground[split].bounds), size, size)
+                cells = subdivide(covering(ground[split].bounds), size, size)
                 windows = [Window(cell.col_off, cell.row_off, size, size) for cell in cells]
                 windows = [
                     w

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 import shapely
 from rasterio.transform import Affine
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 from threadpoolctl import threadpool_limits
 
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
 from ..geometry.shapes import transformed
 from ..imagery.products import inside, warp_plan, write_stack
-from ..imagery.reader import BLOCK_PIXELS, Imagery, Pixels, bounds_of, grid, grown
+from ..imagery.reader import BLOCK_PIXELS, Imagery, Pixels, bounds_of, grown
 from ..imagery.resampled import Resampled
 from ..imagery.writer import created_like, windows_like, write_stored
 from .registration import Fit, Matrix, Template, pyramid
@@ -192,7 +192,7 @@ def write_aligned(cube: Imagery, alignment: Alignment, path: Path) -> None:
     frame = shapely.box(*bounds_of(grown(cube.whole, -1)))
     common = shapely.intersection_all([transformed(frame, ~warp) for warp in alignment.warps])
     step = windows_like(cube, cube.whole)[0].height
-    windows = grid(cube.whole, step * max(1, BLOCK_PIXELS // (step * cube.width)), cube.width)
+    windows = subdivide(cube.whole, step * max(1, BLOCK_PIXELS // (step * cube.width)), cube.width)
     tasks = [
         (first, window) for first in range(0, len(cube.bands), _BANDS_AT_ONCE) for window in windows
     ]

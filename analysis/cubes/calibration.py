@@ -10,7 +10,7 @@ from ..blocks import map_blocks
 from ..errors import PhytoscopeError
 from ..imagery.reader import Imagery, Pixels
 from ..imagery.writer import windows_like, write_like
-from ..progress import log
+from ..provenance import warn
 
 
 def as_floats(image: Imagery) -> Imagery:
@@ -65,7 +65,7 @@ def write_reflectance(
             "WHITE is not brighter than DARK in most bands. Check that they are not swapped."
         )
     if not good.all():
-        log.warning(f"{(~good).sum()} bands have no light in WHITE, and are left out.")
+        warn(f"{(~good).sum()} bands have no light in WHITE, and are left out.")
     cube = cube.select(
         [name for name, kept in zip(cube.band_names, good, strict=True) if kept], "This"
     )

@@ -9,6 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from rasterio.windows import subdivide
 from skimage.filters import threshold_otsu
 
 from ..blocks import map_blocks
@@ -16,8 +17,8 @@ from ..errors import PhytoscopeError
 from ..geometry.shapes import centres, transformed
 from ..imagery.indices import CANOPY_THRESHOLDS, Planes, bands_needed, canopy_index
 from ..imagery.placing import rows_by_image
-from ..imagery.reader import Imagery, Pixels, bounds_of, covering, grid, overlap
-from ..progress import log
+from ..imagery.reader import Imagery, Pixels, bounds_of, covering, overlap
+from ..provenance import warn
 from ..spectra.columns import MOMENTS, column_name
 from ..spectra.snv import standardised
 from ..tables.columns import with_columns
@@ -89,7 +90,7 @@ class Extracting:
         is_leaf = _LeafTest.of(image) if self.leaf_only else None
         height, width = image.window_shape(2**19)
         for window in (
-            grid(area, max(1, height * width // min(width, area.width)), width) if area else []
+            subdivide(area, max(1, height * width // min(width, area.width)), width) if area else []
         ):
             if len(places := pixel_runs(np.array([region.shape]), window).positions()):
                 pixels = image.read(window).reshape(len(image.bands), -1).take(places, axis=1)
@@ -183,7 +184,7 @@ def extract(regions: list[Region], facts: pd.DataFrame, extracting: Extracting) 
             "off."
         )
     if empty := len(facts) - len(set(rows)):
-        log.warning(f"{empty} of {len(facts)} features have no pixels, and are left out.")
+        warn(f"{empty} of {len(facts)} features have no pixels, and are left out.")
     spectra = pd.DataFrame(np.vstack(found).astype(np.float32), columns=columns)
     recipe = Recipe(image.units, "none", extracting.mode, "none", "yes" if extracting.snv else "no")
     return with_columns(

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
-from ..imagery.reader import Imagery, Pixels, grid, overlap
+from ..imagery.reader import Imagery, Pixels, overlap
 from ..imagery.writer import windows_like, write_like
 
 Matrix = NDArray[Any]
@@ -99,7 +99,7 @@ def fit_transform(cube: Imagery) -> Transform:
     small = cube.width * cube.height * len(cube.bands) < _SMALL_CUBE
     centre = cube.sample(2).mean(axis=1, dtype=float).astype(float if small else np.float32)
     height, width = cube.window_shape()
-    windows = grid(cube.whole, height - height % _CHAIN or height, width)
+    windows = subdivide(cube.whole, height - height % _CHAIN or height, width)
     totals = np.asarray(sum(map_blocks(_Scatter(cube, centre), windows, most_at_once=4)))
     if totals[1, -1, -1] <= len(cube.bands):
         raise PhytoscopeError(

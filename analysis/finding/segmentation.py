@@ -17,7 +17,7 @@ from ..imagery.indices import CANOPY_THRESHOLDS, Planes, bands_needed
 from ..imagery.placing import plant_layer
 from ..imagery.reader import Imagery
 from ..imagery.resampled import Resampled
-from ..progress import log
+from ..provenance import state
 from ..zonal.measuring import required_canopy_rule
 from . import tiling
 from .extent import Extent
@@ -103,5 +103,5 @@ def _parting_value(image: Imagery, index: str) -> float:
     green, usual = Planes.of(image, image.sample())[index], CANOPY_THRESHOLDS[index]
     green = green[np.isfinite(green)].clip(-1, 1)
     value = float(np.clip(threshold_otsu(green), usual / 2, usual + 0.2)) if len(green) else usual
-    log.info(f"{image.name}: canopy is where {index} is above {value:.2f}.")
+    state(f"{image.name}: canopy is where {index} is above {value:.2f}.")
     return value

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from ..geometry.boxes import Boxes
 from ..geometry.matching import overlapping
-from ..imagery.reader import Pixels, bounds_of, covering, grid, grown, overlap, slices_within
+from ..imagery.reader import Pixels, bounds_of, covering, grown, overlap, slices_within
 from ..imagery.resampled import Resampled
 
 _MOST_STRIP_VALUES = 40_000_000
@@ -27,38 +27,50 @@ class Strip:
     window: Window
     tile_width: int
     margin: int
+    stride: int
 
     def tiles(self) -> Iterator[tuple[Window, Window, Pixels]]:
         """Each tile that has data: its core, the core with its margin, and the pixels of that."""
         around = self._with_margin(self.window)
         values = self.view.read(around)
-        for core in grid(self.window, self.window.height, self.tile_width):
+        for core in subdivide(self.window, self.window.height, self.tile_width):
             if not np.isnan(values[0][slices_within(core, around)]).all():
                 tile = self._with_margin(core)
                 pixels = values[:, *slices_within(tile, around)]
                 yield core, tile, pixels if tile == around else pixels.copy()
 
     def _with_margin(self, core: Window) -> Window:
-        """Networks take multiples of 16, so the image's far edges are padded to one."""
+        """Networks take multiples of their stride, so the image's far edges are padded to one."""
         whole = self.view.whole
-        padded = Window(0, 0, _multiple(whole.width), _multiple(whole.height))
-        wider = Window(core.col_off, core.row_off, _multiple(core.width), _multiple(core.height))
+        padded = Window(0, 0, *(_multiple(n, self.stride) for n in (whole.width, whole.height)))
+        wider = Window(
+            core.col_off,
+            core.row_off,
+            *(_multiple(n, self.stride) for n in (core.width, core.height)),
+        )
         return overlap(grown(wider, self.margin), padded)
 
 
-def _multiple(length: float) -> int:
-    return 16 * math.ceil(length / 16)
+def _multiple(length: float, stride: int) -> int:
+    return stride * math.ceil(length / stride)
 
 
 def strips(
-    view: Resampled, tile: int, margin: int, area: Window | None = None, batch: int = 1
+    view: Resampled,
+    tile: int,
+    margin: int,
+    area: Window | None = None,
+    batch: int = 1,
+    stride: int = 16,
 ) -> list[Strip]:
     """Tiles of about equal size, at most `tile` wide, in strips of at least `batch`.
 
     With `area`, only the tiles around it; they lie where they would without it.
     """
     whole = view.whole
-    height, width = (_multiple(n / math.ceil(n / tile)) for n in (whole.height, whole.width))
+    height, width = (
+        _multiple(n / math.ceil(n / tile), stride) for n in (whole.height, whole.width)
+    )
     if view.source.striped:
         values = len(view.source.bands) * (height + 2 * margin) * width
         batch = max(batch, _MOST_STRIP_VALUES // values)
@@ -66,7 +78,9 @@ def strips(
         tiles = covering(np.divide(bounds_of(grown(area, margin)), [width, height] * 2).tolist())
         whole = overlap(Window(*np.multiply(tiles.flatten(), [width, height] * 2).tolist()), whole)
     return (
-        [Strip(view, w, width, margin) for w in grid(whole, height, batch * width)] if whole else []
+        [Strip(view, w, width, margin, stride) for w in subdivide(whole, height, batch * width)]
+        if whole
+        else []
     )
 
 

@@ -40,18 +40,25 @@ def nearby(found: Shapes, reference: Shapes, distance: float) -> Pairs:
     return Pairs(first, second, 1 - shapely.distance(found[first], reference[second]) / distance)
 
 
-def one_to_one(candidates: Pairs) -> Pairs:
-    """As many of the pairs as possible with no plant used twice, and among those the best."""
-    if not len(candidates.found):
+def one_to_one(candidates: Pairs, most: bool = True) -> Pairs:
+    """The pairs of the greatest total quality in which no plant is used twice.
+
+    With `most`, having as many pairs as possible comes before their quality.
+    """
+    rivals = sum(np.bincount(rows)[rows] for rows in (candidates.found, candidates.reference))
+    kept = np.asarray(rivals == 2)  # the solver is slow, and most pairs are undisputed
+    if kept.all():
         return candidates
-    rows, row = np.unique(candidates.found, return_inverse=True)
-    columns, column = np.unique(candidates.reference, return_inverse=True)
-    # Each found plant may also take a costly partner of its own, which means staying unpaired.
+    disputed = candidates.where(~kept)
+    rows, row = np.unique(disputed.found, return_inverse=True)
+    columns, column = np.unique(disputed.reference, return_inverse=True)
+    # Each found plant may also take a partner of its own, which means staying unpaired.
     own = np.arange(len(rows))
-    costs = np.concatenate([2 - candidates.quality, np.full(len(rows), 1000.0)])
+    costs = np.concatenate([2 - disputed.quality, np.full(len(rows), 1000.0 if most else 2.0)])
     places = np.concatenate([row, own]), np.concatenate([column, len(columns) + own])
     _, partner = min_weight_full_bipartite_matching(coo_array((costs, places)).tocsr())
-    return candidates.where(partner[row] == column)
+    kept[~kept] = partner[row] == column
+    return candidates.where(kept)
 
 
 def precision_recall_f1(hits: Any, found: Any, reference: Any) -> tuple[Any, Any, Any]:

@@ -1,5 +1,6 @@
 """Which class is the healthy one, and which column holds the predictions."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +10,36 @@ import numpy as np
 import pandas as pd
 
 from ..errors import PhytoscopeError, listed
-from ..progress import log
+from ..provenance import state
 from ..tables import styles
 from ..tables.columns import as_key, as_labels, find_column, require_column, with_columns
 
 _PLAINLY_DISEASED = ("diseased", "unhealthy", "stressed", "infected")
+# Classes that say that there is no crop plant to judge.
+NO_PLANT = {
+    "absent", "background", "empty", "gap", "missing", "no plant", "not a plant", "soil",
+    "volunteer", "weed", "weeds",
+}  # fmt: skip
+
+
+def health_labels(column: pd.Series) -> pd.Series:
+    """Class names as `as_labels` gives them, with misspellings of healthy put right."""
+    labels = as_labels(column)
+    names = {as_key(name): name for name in labels.dropna().unique()}
+    alike = difflib.get_close_matches("healthy", names, len(names) or 1, 0.8)
+    slips = [names[key] for key in alike if re.fullmatch(r"h[a-z]{4,7}", key) and key != "healthy"]
+    if slips and "healthy" in names:
+        state(f"{listed(slips)} in {column.name} is read as healthy.")
+        return labels.replace(slips, names["healthy"])
+    return labels
+
+
+def is_predicted(table: pd.DataFrame, column: str) -> bool:
+    """Whether a model wrote the column, as the columns that models write beside it show."""
+    if not (ours := re.fullmatch(r"(health|severity)(|_pred\d*)", column)):
+        return False
+    by_detector = column == "health" and {"score", "confidence"} <= set(table.columns)
+    return by_detector or f"unfamiliar{ours[2]}" in table
 
 
 def healthy_class(classes: Sequence[str], asked: str) -> str | None:
@@ -62,6 +88,13 @@ class Verdicts:
     healthy: str
     diseased: pd.Series
     by_classifier: bool
+    is_plant: pd.Series  # false for weeds and the like
+
+    @classmethod
+    def none(cls, table: pd.DataFrame) -> "Verdicts":
+        """For plants that have no health class."""
+        unrated = pd.Series(np.nan, table.index)
+        return cls(None, [], "", unrated, by_classifier=False, is_plant=unrated.isna())
 
     @classmethod
     def of(
@@ -74,16 +107,17 @@ class Verdicts:
     ) -> "Verdicts":
         """`possible` are a model's classes, of which the healthy one may be absent here."""
         if not (required or field or _latest(table)):
-            log.warning("INPUT has no health column, so plants are only counted.")
-            return cls(None, [], "", pd.Series(np.nan, table.index), False)
+            return cls.none(table)
         column = health_column(table, field)
-        labels = as_labels(table[column])
+        labels = health_labels(table[column])
         classes = sorted(labels.dropna().unique())
         if possible and not set(map(as_key, classes)) <= set(map(as_key, possible)):
             raise PhytoscopeError(
                 f"{column} holds {listed(classes)}, but MODEL's classes are {listed(possible)}. "
                 "Choose the classifier that classified these plants."
             )
+        others = [name for name in classes if as_key(name) in NO_PLANT - {as_key(healthy)}]
+        classes = [name for name in classes if name not in others]
         if not all(as_key(name) in _PLAINLY_DISEASED for name in classes) and not healthy_class(
             [*classes, *possible], healthy
         ):
@@ -93,14 +127,26 @@ class Verdicts:
             )
         key = as_key(healthy or "healthy")
         diseased = labels.map({name: float(as_key(name) != key) for name in classes}).astype(float)
-        return cls(
-            column, classes, key, diseased, companion(table, column, "unfamiliar") is not None
-        )
+        ill = [name for name in classes if as_key(name) != key]
+        state(f"Health is from {column}, in which these count as diseased: {listed(ill, 30)}.")
+        if others:
+            state(f"Rows of the classes {listed(others)} are not plants, and are left out.")
+        by_classifier = companion(table, column, "unfamiliar") is not None
+        return cls(column, classes, key, diseased, by_classifier, ~labels.isin(others))
 
-    def style(self, table: pd.DataFrame) -> str:
-        if self.column is None:
-            return styles.outlined(styles.are_points(table))
-        spellings = sorted(map(str, table[self.column].dropna().unique()))
-        return styles.by_class(
-            self.column, styles.class_colours(spellings, self.healthy), styles.are_points(table)
-        )
+    def alike_in(self, other: pd.DataFrame) -> "Verdicts":
+        """Another flight's verdicts, if it has any that can be read as these were."""
+        field = self.column if self.column in other and not self.by_classifier else ""
+        try:
+            return Verdicts.of(other, field or "", self.healthy, required=False)
+        except PhytoscopeError:
+            return Verdicts.none(other)
+
+
+def health_style(table: pd.DataFrame, column: str | None, healthy: str = "healthy") -> str:
+    """A QGIS style that colours the plants by this column, or only outlines them without one."""
+    if column is None:
+        return styles.outlined(styles.are_points(table))
+    spellings = sorted(map(str, table[column].dropna().unique()))
+    colours = styles.class_colours(spellings, healthy)
+    return styles.by_class(column, colours, styles.are_points(table))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import PhytoscopeError, listed
-from ..progress import log
+from ..provenance import warn
 from .reader import Imagery, Pixels
 
 
@@ -168,7 +168,7 @@ def choose_indices(image: Imagery, asked: str) -> list[str]:
 def _default_indices(image: Imagery) -> list[str]:
     names = possible_indices(image, STUDY_INDICES | CUBE_INDICES if image.band("nir") else INDICES)
     if image.units == "counts" and (unsafe := [n for n in names if INDICES[n].needs_scale]):
-        log.warning(
+        warn(
             f"The scale of {image.name} is unknown, so these are left out: {listed(unsafe)}. To "
             "get "
             "them, set SCALE to the stored value that means 100%."

@@ -19,9 +19,19 @@ def plant_layer(images: Sequence[Imagery], shapes: Sequence[Shapes]) -> gpd.GeoD
     """One numbered layer, in the first image's CRS, from each image's shapes in its own."""
     crs = images[0].crs
     moved = [moved_to(some, image.crs, crs) for image, some in zip(images, shapes, strict=True)]
-    names = np.repeat([image.name for image in images], list(map(len, shapes)))
+    names = np.concatenate([_names_at(*one) for one in zip(images, shapes, strict=True)])
     columns = {"plant_id": np.arange(1, len(names) + 1), "image": names}
     return gpd.GeoDataFrame(columns, geometry=np.concatenate(moved), crs=crs)
+
+
+def _names_at(image: Imagery, shapes: Shapes) -> NDArray[np.object_]:
+    """For each shape, the name of the image, or of the tile of it that lies nearest."""
+    names = np.full(len(shapes), image.name, object)
+    if len(image.parts) > 1:
+        tiles = shapely.STRtree([footprint(part) for part in image.parts])
+        rows, tile = tiles.query_nearest(shapely.centroid(shapes), all_matches=False)
+        names[rows] = np.array(image.names, object)[tile]
+    return names
 
 
 def footprint(image: Imagery) -> Any:
@@ -62,17 +72,34 @@ def same_image(
     return lambda rows, _: np.ones(len(rows), bool)
 
 
-def require_one_flight(plants: gpd.GeoDataFrame) -> None:
-    """Refuse a layer in which several images show the same plants, which would count twice."""
+def seam_doubles(plants: gpd.GeoDataFrame) -> NDArray[np.bool_]:
+    """Which rows repeat a plant, or a part of one, that was also found in a neighbouring image.
+
+    Raises if so many do that the images must be different flights.
+    """
     images, shapes = image_keys(plants), plants.geometry.to_numpy()
+    doubles = np.zeros(len(plants), bool)
     if plants.crs is None or images is None or len(set(images)) < 2:
-        return
-    one, other = shapely.STRtree(shapes).query(shapely.centroid(shapes), "intersects")
-    if len(np.unique(one[images[one] != images[other]])) > 0.05 * len(plants):
+        return doubles
+    bounds = shapely.bounds(shapes)
+    size = np.nanmedian((bounds[:, 2:] - bounds[:, :2]).max(axis=1))
+    one, other = shapely.STRtree(shapes).query(shapes, "dwithin", size / 10)
+    area, shared = (
+        shapely.area(shapes),
+        shapely.area(shapely.intersection(shapes[one], shapes[other])),
+    )
+    together = np.maximum(bounds[one, 2:], bounds[other, 2:]) - np.minimum(
+        bounds[one, :2], bounds[other, :2]
+    )
+    is_same = (shared >= area[one] / 2) | (together.max(axis=1) <= 1.3 * size)
+    is_lesser = (area[one] < area[other]) | ((area[one] == area[other]) & (one > other))
+    doubles[one[is_same & is_lesser & (images[one] != images[other])]] = True
+    if doubles.sum() > 0.25 * len(plants):
         raise PhytoscopeError(
             "Many plants were found in more than one image, and would be counted twice. Select one "
-            "flight's plants by the column 'image', or merge overlapping tiles into one mosaic."
+            "flight's plants by the column 'image', or give all tiles to Detect plants at once."
         )
+    return doubles
 
 
 def rows_by_image(
@@ -91,7 +118,7 @@ def rows_by_image(
         )
     owner = np.full(len(layer), -1)
     if column:
-        exact = {image.name: number for number, image in enumerate(images)}
+        exact = {name: number for number, image in enumerate(images) for name in image.names}
         loose = {image_key(name): number for name, number in exact.items()}
         found = {
             n: exact.get(n, loose.get(image_key(n), -1)) for n in layer[column].dropna().unique()

@@ -9,13 +9,13 @@ import numpy as np
 import shapely
 from rasterio.features import rasterize
 from rasterio.transform import Affine
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from ..blocks import map_blocks
 from ..errors import present
 from ..long_runs import map_long_run
 from .indices import Planes, bands_needed
-from .reader import Imagery, Pixels, bounds_of, covering, grid, grown, overlap, slices_within
+from .reader import Imagery, Pixels, bounds_of, covering, grown, overlap, slices_within
 from .writer import TILE, created, output_windows, windows_like, write_like
 
 
@@ -33,7 +33,7 @@ class _Indexing:
     def __call__(self, window: Window) -> list[Pixels]:
         """Tile by tile: its temporaries stay in the cache, and GDAL writes it without a copy."""
         values, results = self.image.read(window), []
-        for tile in grid(window, TILE, TILE):
+        for tile in subdivide(window, TILE, TILE):
             planes = Planes.of(self.image, values[:, *slices_within(tile, window)].copy())
             results.append(
                 result := np.empty((len(self.names), tile.height, tile.width), np.float32)
@@ -51,7 +51,7 @@ def write_indices(image: Imagery, names: list[str], path: Path) -> None:
     with created(path, names, image.whole, image.transform, image.crs) as dataset:
         blocks = map_long_run(indexing, windows, [repr(indexing)], 2 if image.striped else 6)
         for tiles, window in zip(blocks, windows, strict=True):
-            for values, tile in zip(tiles, grid(window, TILE, TILE), strict=True):
+            for values, tile in zip(tiles, subdivide(window, TILE, TILE), strict=True):
                 dataset.write(values, window=tile)
 
 

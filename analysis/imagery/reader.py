@@ -1,7 +1,6 @@
 """The imagery reader: windows of float values, with NaN where there are no data."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,10 +11,10 @@ from typing import Any, Literal
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from ..errors import PhytoscopeError, listed
 from .bands import MOST_CAMERA_BANDS, wavelength_of
@@ -31,8 +30,6 @@ BLOCK_PIXELS = 2**20  # of up to eight bands; of more bands, fewer pixels
 _NEAR_NANOMETRES = 6
 # Below anything real, so it also catches -10000 and -3.4e38 where the file declares no nodata.
 _LOWEST_REAL_VALUE = -5000
-
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 @contextmanager
@@ -85,9 +82,8 @@ class File:
         # Mapping doubles the speed of an uncompressed TIFF stored by band, and halves others'.
         options: dict[str, Any] = {"GTIFF_VIRTUAL_MEM_IO": self.by_band}
         if self.on_grid and self.path.suffix.lower() in (".tif", ".tiff"):
-            options["GDAL_GEOREF_SOURCES"] = (
-                "NONE"  # reading the CRS is most of the cost of opening
-            )
+            # Reading the CRS is most of the cost of opening.
+            options["GDAL_GEOREF_SOURCES"] = "NONE"
         return options
 
 
@@ -115,6 +111,16 @@ class Imagery:
     @property
     def band_names(self) -> list[str]:
         return [band.name for band in self.bands]
+
+    @property
+    def parts(self) -> "list[Imagery]":
+        """The images that the user gave for this one: itself, or a mosaic's tiles."""
+        return [self]
+
+    @property
+    def names(self) -> list[str]:
+        """What a layer's column `image` may call it."""
+        return [part.name for part in self.parts]
 
     @property
     def whole(self) -> Window:
@@ -199,7 +205,7 @@ class Imagery:
         return height - height % block_height or height, width
 
     def windows(self, pixels: int = BLOCK_PIXELS) -> list[Window]:
-        return grid(self.whole, *self.window_shape(pixels))
+        return list(subdivide(self.whole, *self.window_shape(pixels)))
 
     def holding(self, window: Window) -> "Imagery":
         """The same bands with this window in memory, so that several reads decompress it once."""
@@ -299,16 +305,6 @@ def _nodata_mask(values: Pixels, nodata: float | None) -> NDArray[np.bool_] | No
     if len(values) >= 3:
         invalid |= (darkest == 0) & (brightest == 0)  # the undeclared black border of a mosaic
     return np.asarray(invalid) if invalid.any() else None
-
-
-def grid(area: Window, height: int, width: int) -> list[Window]:
-    """Windows that cover `area` row by row, cut short at its far edges."""
-    bottom, right = area.row_off + area.height, area.col_off + area.width
-    return [
-        Window(left, top, min(width, right - left), min(height, bottom - top))
-        for top in range(area.row_off, bottom, height)
-        for left in range(area.col_off, right, width)
-    ]
 
 
 def overlap(first: Window, second: Window) -> Window | None:

@@ -7,12 +7,10 @@ from fractions import Fraction
 import cv2
 import numpy as np
 from rasterio.transform import Affine
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from ..errors import present
-from .reader import BLOCK_PIXELS, Imagery, Pixels, grid, overlap, slices_within
-
-cv2.setNumThreads(1)  # the block runner is the one level of parallelism
+from .reader import BLOCK_PIXELS, Imagery, Pixels, overlap, slices_within
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Resampled:
         if inside := overlap(window, self.whole):
             source_width = math.ceil(inside.width / self.zoom_x)
             rows = max(2 * BLOCK_PIXELS // source_width, 256)
-            for strip in grid(inside, math.ceil(rows * self.zoom_y), inside.width):
+            for strip in subdivide(inside, math.ceil(rows * self.zoom_y), inside.width):
                 self._fill(values[:, *slices_within(strip, window)], strip)
         return values
 

@@ -6,14 +6,14 @@ from typing import Any
 import cv2
 import numpy as np
 import shapely
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 from scipy import fft, ndimage
 
 from ..errors import PhytoscopeError
 from ..geometry.shapes import transformed
 from .indices import Planes, bands_needed, canopy_index
 from .products import inside
-from .reader import Imagery, bounds_of, covering, grid
+from .reader import Imagery, bounds_of, covering
 from .resampled import Resampled
 
 _PATCH, _MOST_PATCHES = 768, 12
@@ -28,7 +28,7 @@ def find_row_angle(image: Imagery, boundary: Any) -> float:
     side = math.sqrt(transformed(boundary, ~image.transform).area)
     view = Resampled.at(image, max(image.pixel_size) * float(np.clip(side // _PATCH, 1, 3)))
     field = transformed(boundary, ~view.transform)
-    patches = grid(covering(field.bounds), _PATCH, _PATCH)
+    patches = subdivide(covering(field.bounds), _PATCH, _PATCH)
     cover = [shapely.clip_by_rect(field, *bounds_of(patch)).area for patch in patches]
     order = np.random.default_rng(0).permutation(len(patches))
     power, used = np.zeros((2 * _PATCH, 2 * _PATCH)), 0

@@ -8,24 +8,25 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio.transform import Affine
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from .. import provenance
 from ..blocks import thread_count
-from .reader import Imagery, Pixels, grid
+from .reader import Imagery, Pixels
 
 TILE = 256
 
 
 def output_windows(area: Window, wide: bool = False) -> list[Window]:
     """Windows of whole output tiles, so that no tile is written twice."""
-    return grid(area, TILE, 32 * TILE) if wide else grid(area, 2 * TILE, 2 * TILE)
+    shape = (TILE, 32 * TILE) if wide else (2 * TILE, 2 * TILE)
+    return list(subdivide(area, *shape))
 
 
 def windows_like(image: Imagery, area: Window) -> list[Window]:
     """Windows for `write_like`. A cube is written in strips, since a row of tiles is too large."""
     if image.is_cube:
-        return grid(area, _strip_height(image, area), area.width)
+        return list(subdivide(area, _strip_height(image, area), area.width))
     return output_windows(area, image.striped)
 
 

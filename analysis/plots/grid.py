@@ -1,7 +1,6 @@
 """A grid of plots in a slanted field, and its field book."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -9,18 +8,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ..errors import PhytoscopeError, listed
+from ..errors import PhytoscopeError
 from ..geometry.shapes import in_metres, metric, transformed
 from ..tables import text
-from ..tables.columns import (
-    as_keys,
-    find_column,
-    require_column,
-    warn_of_unmatched,
-    with_columns,
-    with_room_for_gaps,
-)
-from .membership import PLOT_NAMES
 
 MOST_PLOTS = 100_000
 
@@ -119,53 +109,6 @@ def named_by_map(grid: gpd.GeoDataFrame, names: pd.DataFrame, corner: str) -> gp
         )
     cells = names.to_numpy()[:: 1 if "north" in corner else -1, :: -1 if "east" in corner else 1]
     placed = cells[grid["row"] - 1, grid["column"] - 1].tolist()
+    placed = ["" if name == "-" else name for name in placed]
     plots = pd.Series(text.typed(placed, grid["row"].tolist(), "FIELD_MAP")).convert_dtypes()
     return grid.assign(plot=plots)[plots.notna()].reset_index(drop=True)
-
-
-def with_field_book(grid: gpd.GeoDataFrame, file: Path, key: str) -> gpd.GeoDataFrame:
-    """Join by the plot's name, or by row and column if the book has no names."""
-    book = text.read_table(file)
-    column = require_column(book, key, "BOOK_FIELD") if key else find_column(book, *PLOT_NAMES)
-    ours = ["plot"] if column else ["row", "column"]
-    theirs = (
-        [column]
-        if column
-        else [find_column(book, "row", "range"), find_column(book, "column", "col")]
-    )
-    if None in theirs:
-        raise PhytoscopeError(
-            f"{file.name} has no column called plot, nor row and column. Set BOOK_FIELD."
-        )
-    wanted, given = (
-        pd.concat([as_keys(table[name]) for name in names], axis=1).dropna().agg("/".join, axis=1)
-        for table, names in ((grid, ours), (book, theirs))
-    )
-    if given.duplicated().any():
-        raise PhytoscopeError(
-            f"{file.name} lists plot {listed(given[given.duplicated()].unique())} more than once. "
-            "Keep one row for each."
-        )
-    if not wanted.isin(given).any():
-        raise PhytoscopeError(
-            f"None of the plots in {file.name} ({listed(given, 3)}) is in the grid "
-            f"({listed(wanted, 3)}). "
-            "Set FIRST_NUMBER or BOOK_FIELD, or give a FIELD_MAP."
-        )
-    warn_of_unmatched(wanted, given, "the grid", "the field book")
-    facts = (
-        book.loc[given.index]
-        .drop(columns=theirs)
-        .pipe(with_room_for_gaps)
-        .set_axis(given)
-        .reindex(wanted)
-    )
-    for name in ("row", "column"):  # the book's own say the same, or are kept beside ours
-        if found := find_column(facts, name):
-            agree = as_keys(facts[found]).tolist() == as_keys(grid[name]).tolist()
-            facts = (
-                facts.drop(columns=found)
-                if agree
-                else facts.rename(columns={found: f"book_{name}"})
-            )
-    return with_columns(grid, facts)

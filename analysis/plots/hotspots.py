@@ -1,6 +1,5 @@
 """Whether disease is clustered, and where."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,10 @@ import numpy as np
 import pandas as pd
 import shapely
 from scipy import stats
+from scipy.sparse import csr_matrix
 from scipy.spatial import KDTree
 
+from ..arrays import Floats
 from ..errors import PhytoscopeError
 from ..geometry.shapes import centres, in_metres, metric, transformed
 
@@ -29,9 +30,6 @@ def find_hotspots(
     layer: gpd.GeoDataFrame, values: Any, distance: float | None, rate: float, seed: int
 ) -> Clustering:
     """Moran's I for the whole; Getis and Ord's Gi* for each place, at a false discovery `rate`."""
-    import esda
-    from libpysal.weights import WSP
-
     points = centres(in_metres(layer, layer))
     known = np.flatnonzero(np.isfinite(values) & ~np.isnan(points[:, 0]))
     points, values = points[known], values[known]
@@ -57,9 +55,7 @@ def find_hotspots(
     near = near.tocsr()
     near.eliminate_zeros()
     count = np.diff(near.indptr)
-    with warnings.catch_warnings(action="ignore"):  # of plants without neighbours
-        np.random.seed(seed)  # noqa: NPY002 (esda's Moran takes no generator)
-        moran = esda.Moran(values, WSP(near).to_W(silence_warnings=True), permutations=999)
+    moran, moran_p = _moran(near, values, seed)
     local = near @ values + values
     size, total = count + 1, len(values)
     z = (local - size * values.mean()) / (
@@ -73,10 +69,21 @@ def find_hotspots(
     columns = pd.DataFrame(
         {"gi_z": z, "p_adjusted": adjusted, "hotspot": pd.array(adjusted <= rate, "Int8")}, known
     )
-    clustered = (1 + np.count_nonzero(moran.sim >= moran.I)) / 1000
-    return Clustering(
-        float(moran.I), float(clustered), distance, columns.reindex(range(len(layer)))
-    )
+    return Clustering(moran, moran_p, distance, columns.reindex(range(len(layer))))
+
+
+def _moran(near: csr_matrix, values: Floats, seed: int) -> tuple[float, float]:
+    """Moran's I with weights that sum to 1 in each row, and its p value from 999 permutations."""
+    neighbours = np.diff(near.indptr)
+    centred = values - values.mean()
+    scale = len(values) / np.count_nonzero(neighbours) / np.square(centred).sum()
+
+    def index(deviations: Floats) -> float:
+        return float(scale * (deviations @ (near @ deviations / np.maximum(neighbours, 1))))
+
+    rng, observed = np.random.default_rng(seed), index(centred)
+    as_high = sum(index(rng.permutation(centred)) >= observed for _ in range(999))
+    return observed, (1 + as_high) / 1000
 
 
 def _permuted(local: Any, size: Any, values: Any, seed: int) -> Any:

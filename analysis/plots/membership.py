@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -12,24 +11,23 @@ import shapely
 from ..errors import PhytoscopeError, listed
 from ..geometry.shapes import Numbers, shapes_in
 from ..imagery.placing import same_image
-from ..tables.columns import as_keys, find_column, require_column, with_columns
-
-PLOT_NAMES = ("plot", "plot_id", "plot_name")
+from ..provenance import state
+from ..tables.columns import as_keys, find_column, require_column, with_columns, with_room_for_gaps
+from ..tables.roles import column_for
 
 
 @dataclass(frozen=True)
 class Plots:
     """A row for each plot, and the column that names it."""
 
-    table: Any
+    table: pd.DataFrame
     column: str
     drawn: bool = True  # false for groups of plants, whose outline is only their hull
 
     @classmethod
     def of(cls, layer: pd.DataFrame, field: str) -> "Plots":
-        column = (
-            require_column(layer, field, "PLOT_FIELD") if field else find_column(layer, *PLOT_NAMES)
-        )
+        """A table of plots, named by the column `field`, by a usual one, or else by new numbers."""
+        column = column_for(layer, "plot", field)
         if column is None and "image" in layer and layer["image"].is_unique:
             column = "image"
         if column is None:
@@ -47,6 +45,36 @@ class Plots:
         return cls(layer, column)
 
     @classmethod
+    def drawn_in(cls, layer: gpd.GeoDataFrame, field: str) -> "Plots":
+        """As `of`, for outlines that plants are counted in. Outlines around plots are left out.
+
+        Raises if plots lie one inside another, as net plots in gross ones do.
+        """
+        shapes = layer.geometry.to_numpy()
+        outer, inner = shapely.STRtree(shapes).query(shapes, "intersects")
+        pairs = (outer != inner) & same_image(layer, layer)(outer, inner)
+        outer, inner = outer[pairs], inner[pairs]
+        shared = shapely.area(shapely.intersection(shapes[outer], shapes[inner]))
+        covers = shared > 0.9 * shapely.area(shapes[inner])
+        held = np.bincount(outer[covers], minlength=len(layer))
+        if (held == 1).any():
+            raise PhytoscopeError(
+                f"{(held == 1).sum()} polygons of PLOTS each hold another, as gross plots hold net "
+                "plots, so it is not clear where a plant counts. Select one kind."
+            )
+        if held.any():
+            state(f"{np.count_nonzero(held)} polygons around several plots are left out of PLOTS.")
+            layer = with_room_for_gaps(layer[held == 0].reset_index(drop=True))
+        plots = cls.of(layer, field)
+        state(f"The {len(layer)} plots are named by {plots.column}.")
+        return plots
+
+    @property
+    def names(self) -> pd.Series:
+        """Each plot's name."""
+        return self.table[self.column]
+
+    @classmethod
     def grouping(cls, plants: pd.DataFrame, field: str) -> tuple["Plots", Numbers]:
         """A plot for each value of a column, and each plant's plot."""
         column = require_column(plants, field, "GROUP_FIELD")
@@ -62,7 +90,7 @@ class Plots:
             )
         return cls(table, column, drawn=False), number
 
-    def design(self, flights: Sequence[pd.DataFrame], value: str) -> "Plots":
+    def constant_through(self, flights: Sequence[pd.DataFrame], value: str) -> "Plots":
         """Only what holds for every flight: all but the value, and the columns that change."""
         names = as_keys(self.table[self.column])
         changing = {find_column(self.table, value)}

@@ -48,7 +48,9 @@ def number_layer(
         {"row": int, "plant": int, "x": float, "y": float}
     )
     if plots is not None and bounded:
-        outlines = in_metres(plots.table, plants)[gaps["plot"]]
+        # Where a plot's edge cuts a row, the next plant may be just outside it.
+        inner = shapely.buffer(in_metres(plots.table, plants), -0.15 * pattern.spacing)
+        outlines = inner[gaps["plot"]]
         gaps = gaps[shapely.intersects_xy(outlines, gaps["x"], gaps["y"])].reset_index(drop=True)
     elif plots is not None and plants.crs is not None and len(gaps):
         # A group such as a treatment is scattered, and its "gaps" are other groups' plants.

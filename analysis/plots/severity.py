@@ -6,9 +6,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from rasterio.windows import subdivide
 
 from ..blocks import map_blocks
-from ..imagery.reader import Imagery, grid
+from ..imagery.reader import Imagery
 from ..zonal.measuring import plant_groups
 from ..zonal.pixels import Group, pixel_runs
 
@@ -21,7 +22,7 @@ class _Counting:
 
     def __call__(self, group: Group) -> NDArray[np.int64]:
         counts = np.zeros((len(group.rows), len(self.values) + 1), np.int64)
-        for window in grid(group.window, *group.image.window_shape()):
+        for window in subdivide(group.window, *group.image.window_shape()):
             runs = pixel_runs(group.shapes, window)
             pixels = group.image.read(window).ravel().take(runs.positions())
             polygon = np.repeat(runs.polygon, runs.length)

@@ -11,7 +11,7 @@ import pandas as pd
 from .. import progress
 from ..errors import PhytoscopeError, listed
 from ..folders import visible_files
-from ..progress import log
+from ..provenance import warn
 from ..tables import text
 from ..tables.columns import find_column, with_columns
 from .instruments import read_asd, read_sed, read_svc
@@ -62,7 +62,7 @@ def read_files(
             "has a wavelength column or a column for each wavelength."
         )
     if others:
-        log.warning(f"These files hold no spectra, and are left out: {listed(others)}.")
+        warn(f"These files hold no spectra, and are left out: {listed(others)}.")
     return found
 
 

@@ -1,7 +1,6 @@
 """Readings and a sheet of labels, dates and positions, as one table."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
@@ -10,14 +9,12 @@ from ..errors import PhytoscopeError, listed
 from ..geometry.shapes import centres
 from ..imagery.placing import image_key
 from ..tables.columns import as_keys, find_column, warn_of_unmatched, with_room_for_gaps
-from ..tables.reading import read_located_rows
 from . import joining
 from .readings import Readings
 
 
-def read_sheet(source: Path, crs: str) -> pd.DataFrame:
+def tidy_sheet(sheet: pd.DataFrame, crs: str) -> pd.DataFrame:
     """Its rows, with any positions as longitude and latitude."""
-    sheet = read_located_rows(source)
     if isinstance(sheet, gpd.GeoDataFrame):
         try:
             located = sheet if sheet.crs else sheet.set_crs(crs)

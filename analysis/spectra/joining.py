@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import PhytoscopeError, listed
-from ..progress import log
+from ..provenance import state, warn
 from ..tables.columns import as_keys, find_column, tidy_names
 from ..tables.dates import as_dates
 from .readings import Readings
@@ -65,7 +65,7 @@ def averaged(block: Readings, level: str) -> Readings:
     references = named(block.facts, "white") & (brightness > 0.7)
     references |= named(block.facts, "dark") & (brightness < 0.02)
     if references.any():
-        log.info(f"References are not averaged in: {listed(block.facts['id'][references])}.")
+        state(f"References are not averaged in: {listed(block.facts['id'][references])}.")
     block = replace(block, spectra=block.spectra[~references], facts=block.facts[~references])
     if (nameless := block.facts["plant"].isna()).any():
         raise PhytoscopeError(
@@ -98,7 +98,7 @@ def _means(block: Readings, keys: list[str]) -> Readings:
     if varying := [
         n for n in facts if n not in [*summary, "id", "file", "measured", "leaf", "scan"]
     ]:
-        log.warning(
+        warn(
             f"These columns differ between readings that are averaged, and are left out: "
             f"{listed(varying)}. To keep them, set AVERAGE to leaf or none."
         )
@@ -136,7 +136,7 @@ def side_by_side(blocks: list[Readings]) -> tuple[pd.DataFrame, pd.DataFrame]:
     if "scans" in facts:
         facts["scans"] = by_id["scans"].sum()
     if len(partial := facts["id"][by_id.size() < len(blocks)]):
-        log.warning(f"These lack one instrument's reading: {listed(partial, 20)}.")
+        warn(f"These lack one instrument's reading: {listed(partial, 20)}.")
     spectra = [t.set_axis(index).reindex(facts.index) for t, index in zip(tables, ids, strict=True)]
     return facts.reset_index(drop=True), pd.concat(spectra, axis=1).reset_index(drop=True)
 

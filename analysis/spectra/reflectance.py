@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import PhytoscopeError, listed
-from ..progress import log
+from ..provenance import state
 from ..tables.columns import find_column
 from .readings import Matrix, Readings, Values
 
@@ -72,7 +72,7 @@ class _References:
             self.by_place.setdefault((_grid(one), *place), []).extend(one.spectra[chosen])
             used += list(one.facts["id"][chosen])
         if used:
-            log.info(f"The {kind} references are {listed(dict.fromkeys(used))}.")
+            state(f"The {kind} references are {listed(dict.fromkeys(used))}.")
 
     def of(self, one: Readings) -> Matrix | None:
         places = product([_grid(one)], (_date(one), ""), (_folder(one), *_folder(one).parents))
@@ -131,7 +131,7 @@ def _recognised(unknown: list[Readings], has_white: bool) -> Values:
             "are. Set VALUES: absorbance converts them, and reflectance keeps them as they are."
         )
     values: Values = "percent" if bright > _BRIGHTEST else "reflectance"
-    log.info(f"Values of up to about {bright:.3g} are taken as {values}.")
+    state(f"Values of up to about {bright:.3g} are taken as {values}.")
     return values
 
 

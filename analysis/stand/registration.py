@@ -3,76 +3,119 @@
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..errors import PhytoscopeError
-from ..geometry.matching import nearby, one_to_one
-from ..geometry.shapes import Numbers, Shapes, centres
-from ..progress import log
+from ..geometry.matching import Pairs, one_to_one
+from ..geometry.shapes import Numbers
 from .rows import Points
+
+_SAMPLE = 1000  # plants that vote for a shift
 
 
 @dataclass(frozen=True)
-class Matched:
-    later: Numbers  # for each earlier plant, its row in the later flight, or -1
-    lost: np.ndarray  # earlier plants of which the later flight shows nothing
+class Registration:
+    """How a later flight's plants lie on the earlier ones."""
+
+    partner: Numbers  # for each earlier plant, its row in the later flight, or -1
     aligned: Points  # the later plants' centres, moved onto the earlier flight
+    expected: Points  # where each earlier plant should stand in the later flight
+    spacing: float  # between neighbouring plants
+    shift: float  # how far apart the mosaics typically are
 
 
-def match_flights(earlier: Points, later: Shapes, most_shift: float) -> Matched:
-    """Both are in the same metres. The later flight may be a little shifted or stretched."""
+def register(earlier: Points, later: Points, most_shift: float) -> Registration:
+    """Line up two flights' plants, given in the same metres, and pair them one to one.
+
+    The later flight may be shifted, slightly turned or stretched, and may lack any of the plants.
+    """
     if len(earlier) < 3 or len(later) < 3:
         raise PhytoscopeError(
             "A flight has fewer than three plants, so the flights cannot be lined up."
         )
     origin = earlier.mean(axis=0)
-    earlier, now = earlier - origin, centres(later) - origin
-    tree = KDTree(earlier)
-    spacing = float(np.median(tree.query(earlier, 2)[0][:, 1]))
-    aligned = _aligned(now, tree, spacing, most_shift)
-    pairs = one_to_one(nearby(shapely.points(aligned), shapely.points(earlier), 0.5 * spacing))
-    if np.count_nonzero(pairs.quality > 0.4) < 0.5 * min(len(now), len(earlier)):
+    tree = KDTree(earlier - origin)
+    spacing = float(np.median(tree.query(tree.data, 2)[0][:, 1]))
+    aligned = _aligned(later - origin, tree, spacing, most_shift)
+    # The errors of the boxes set how far apart a pair can be: four of their deviations.
+    distances = tree.query(aligned)[0]
+    deviation = (
+        np.median(distances[distances < spacing]) / 1.177 if distances.min() < spacing else 0
+    )
+    reach = float(np.clip(4 * deviation, 0.5 * spacing, 0.9 * spacing))
+    near = KDTree(aligned).sparse_distance_matrix(tree, reach, output_type="ndarray")
+    # Leaving a plant unpaired costs little, or each missing one would shift its whole row.
+    pairs = one_to_one(Pairs(near["i"], near["j"], 1 - (near["v"] / reach) ** 2), most=False)
+    apart = np.hypot(*(aligned[pairs.found] - tree.data[pairs.reference]).T)
+    shared = min(
+        _count_within(aligned, tree.data, spacing), _count_within(tree.data, aligned, spacing)
+    )
+    if np.count_nonzero(apart < 0.3 * spacing) < max(0.4 * shared, 3):
         raise PhytoscopeError(
             "Most plants of one flight have no partner in the other. Check that both show the same "
             "field, or raise MOST_SHIFT."
         )
-    log.info(f"The mosaics are {np.median(np.hypot(*(aligned - now).T)):.2f} m apart.")
     partner = np.full(len(earlier), -1)
     partner[pairs.reference] = pairs.found
-    # Two plants that have grown together are found as one; neither of them has died.
-    missing = np.flatnonzero(partner < 0)
-    nearest = KDTree(aligned).query(earlier[missing])[1]
-    there = earlier[missing] + (now - aligned)[nearest] + origin
-    cores = shapely.buffer(later[nearest], -0.15 * spacing)
-    lost = partner < 0
-    lost[missing[shapely.intersects_xy(cores, *there.T)]] = False
-    return Matched(partner, lost, aligned + origin)
+    moves = aligned + origin - later
+    expected = earlier - moves[KDTree(aligned).query(tree.data)[1]]
+    shift = float(np.median(np.hypot(*moves.T)))
+    return Registration(partner, aligned + origin, expected, spacing, shift)
 
 
-def _aligned(now: Points, tree: KDTree, spacing: float, most_shift: float) -> Points:
-    """Vote for a shift in the middle of the field, then fit an affine map outwards from there."""
-    order = np.argsort(np.hypot(*(now - np.median(now, axis=0)).T))
-    middle = now[order[:1000]]
-    near = KDTree(middle).sparse_distance_matrix(
-        tree, most_shift + spacing / 4, output_type="ndarray"
-    )
-    shifts = tree.data[near["j"]] - middle[near["i"]]
-    # A whole planting distance off, rows match too, but their small irregularities do not.
-    edges = np.arange(
-        -most_shift - spacing, most_shift + spacing, max(spacing / 16, most_shift / 500)
-    )
-    votes = ndimage.gaussian_filter(np.histogram2d(shifts[:, 0], shifts[:, 1], edges)[0], 1)
-    best = np.unravel_index(votes.argmax(), votes.shape)
-    moved = now + edges[list(best)] + (edges[1] - edges[0]) / 2
-    terms = np.column_stack([now, np.ones(len(now))])
-    for count in 1000 * 2 ** np.arange(max(2, int(np.log2(len(now) / 1000)) + 3)):
+def _count_within(some: Points, others: Points, spacing: float) -> int:
+    """How many of `some` stand among the others, and not on ground that only one flight shows."""
+    distances = KDTree(others).query(some, distance_upper_bound=3 * spacing)[0]
+    return int(np.isfinite(distances).sum())
+
+
+def _aligned(later: Points, tree: KDTree, spacing: float, most_shift: float) -> Points:
+    """Find a shift in the middle of the shared ground, then fit an affine map outwards."""
+    is_shared = np.isfinite(tree.query(later, distance_upper_bound=most_shift + spacing)[0])
+    if not is_shared.any():
+        return later
+    from_middle = np.hypot(*(later - np.median(later[is_shared], axis=0)).T)
+    order = np.lexsort([from_middle, ~is_shared])
+    shifts = _likely_shifts(later[order[:_SAMPLE]], tree, spacing, most_shift)
+    moved = later + _least_shift(shifts, later[order[: 5 * _SAMPLE]], tree, spacing)
+    terms = np.column_stack([later, np.ones(len(later))])
+    for count in _SAMPLE * 2 ** np.arange(max(2, int(np.log2(len(later) / _SAMPLE)) + 3)):
         distance, partner = tree.query(moved[order[:count]])
-        if (close := distance < 0.3 * spacing).sum() >= 12:
+        if (close := distance < 0.4 * spacing).sum() >= 12:
             rows = order[:count][close]
-            correction = np.linalg.lstsq(
-                terms[rows], tree.data[partner[close]] - moved[rows], rcond=1e-4
-            )[0]
-            moved = moved + terms @ correction
+            errors = tree.data[partner[close]] - moved[rows]
+            moved = moved + terms @ np.linalg.lstsq(terms[rows], errors, rcond=1e-4)[0]
     return np.asarray(moved)
+
+
+def _likely_shifts(sample: Points, tree: KDTree, spacing: float, most_shift: float) -> Points:
+    """The peaks among all steps from a sampled plant to an earlier one. Rows make many."""
+    reach = most_shift + spacing / 4
+    near = KDTree(sample).sparse_distance_matrix(tree, reach, output_type="ndarray")
+    steps = tree.data[near["j"]] - sample[near["i"]]
+    width = max(spacing / 16, most_shift / 500)
+    half = int(reach / width) + 8
+    edges = width * (np.arange(-half, half + 2) - 0.5)
+    votes = ndimage.gaussian_filter(np.histogram2d(steps[:, 0], steps[:, 1], edges)[0], 1.5)
+    is_peak = (votes == ndimage.maximum_filter(votes, 7)) & (votes >= 0.6 * votes.max())
+    peaks = width * (np.argwhere(is_peak) - half)
+    best = np.argsort(-votes[is_peak], kind="stable")[:150]
+    smallest = np.argsort(np.hypot(*peaks.T), kind="stable")[:10]
+    return np.asarray(peaks[np.union1d(best, smallest)])
+
+
+def _least_shift(shifts: Points, sample: Points, tree: KDTree, spacing: float) -> Points:
+    """The smallest shift that fits about as well as the best.
+
+    A whole planting distance off, rows match too. Only their irregularities and their ends do not.
+    """
+    fits = []
+    for shift in shifts:
+        distance, partner = tree.query(sample + shift)
+        if (close := distance < spacing / 4).any():
+            shift += np.median(tree.data[partner[close]] - sample[close] - shift, axis=0)
+        fits.append(np.exp(-0.5 * (6 * tree.query(sample + shift)[0] / spacing) ** 2))
+    losses = fits[int(np.argmax(np.mean(fits, axis=1)))] - np.array(fits)
+    as_good = losses.mean(axis=1) <= 3.5 * losses.std(axis=1) / np.sqrt(len(sample)) + 1e-9
+    return np.asarray(shifts[as_good][np.hypot(*shifts[as_good].T).argmin()])

@@ -95,7 +95,7 @@ def number_rows(
     level with one another, so that a missing first plant is a gap too.
     """
     along, across = (points @ pattern.axes.T).T
-    lines = _row_lines(across, pattern)
+    lines = _row_lines(across, pattern, even_ends)
     row = np.abs(across[:, None] - lines).argmin(axis=1)
     row[np.abs(across - lines[row]) > 0.35 * pattern.row_spacing] = -1
     members = [
@@ -105,7 +105,10 @@ def number_rows(
     ]
     numbers = np.full((len(points), 2), np.nan)
     gaps = []
-    start, end = np.median([along[rows[[0, -1]]] for rows in members], axis=0)
+    # Rows only lose plants, so their ends are the outermost ones, less one that may be a weed.
+    firsts, lasts = np.sort([along[rows[[0, -1]]] for rows in members], axis=0).T
+    stray = int(len(members) > 2)
+    start, end = _level(firsts, stray, pattern.spacing), _level(lasts, -1 - stray, pattern.spacing)
     for number, rows in enumerate(members, 1):
         ends = (start, end) if even_ends else along[rows[[0, -1]]]
         # Imaginary plants just past each end make the ends gaps like any other.
@@ -125,16 +128,25 @@ def number_rows(
     )
 
 
-def _row_lines(across: NDArray[Any], pattern: Pattern) -> NDArray[Any]:
+def _level(ends: Points, outermost: int, spacing: float) -> float:
+    """Where the rows end that are level with one of them."""
+    return float(np.median(ends[np.abs(ends - ends[outermost]) < spacing / 2]))
+
+
+def _row_lines(across: NDArray[Any], pattern: Pattern, bounded: bool) -> NDArray[Any]:
     step = pattern.row_spacing / 20
     origin = across.min() - 10 * step
     counts = np.bincount(((across - origin) / step).astype(int))
     density = np.convolve(np.pad(counts, (0, 10)), np.hanning(11), "same")
     # The highest peaks first, each ruling out its neighbours. Importing scipy.signal takes longer.
     is_top = (density[1:-1] > density[:-2]) & (density[1:-1] >= density[2:])
-    tops = np.flatnonzero(is_top & (density[1:-1] >= 0.2 * density.max())) + 1
+    tops = np.flatnonzero(is_top) + 1
     peaks: list[int] = []
     for top in tops[np.argsort(density[tops], kind="stable")[::-1]]:
-        if all(abs(top - other) >= 13 for other in peaks):
+        away = min((abs(top - other) for other in peaks), default=20)
+        # A row with few plants left is known by lying just where a row should.
+        if away >= 13 and (
+            density[top] >= 0.2 * density.max() or (bounded and abs(away - 20) <= 2)
+        ):
             peaks.append(top)
     return np.asarray(origin + (np.sort(peaks) + 0.5) * step)

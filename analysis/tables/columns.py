@@ -4,12 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import count
-from typing import Any
 
 import pandas as pd
 
 from ..errors import PhytoscopeError, listed
-from ..progress import log
+from ..provenance import warn
 
 _UNLABELLED = {"", "unknown", "unlabelled", "unlabeled", "na", "n/a", "nan", "null", "?", "-"}
 
@@ -35,7 +34,10 @@ def require_column(table: pd.DataFrame, name: str, parameter: str) -> str:
 
 
 def require_numbers(table: pd.DataFrame, name: str, parameter: str) -> pd.Series:
+    """The column as floats, less any percent signs. Raises if it holds anything else."""
     column = table[require_column(table, name, parameter)]
+    if not pd.api.types.is_numeric_dtype(column):
+        column = column.astype("str").str.rstrip("% ").mask(is_blank(column))
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
     if len(words := column[column.notna() & numbers.isna()]):
         raise PhytoscopeError(
@@ -43,11 +45,6 @@ def require_numbers(table: pd.DataFrame, name: str, parameter: str) -> pd.Series
             "Correct these, or choose another column."
         )
     return numbers
-
-
-def full_scale(name: str, values: Any) -> float:
-    """What a wholly diseased plot scores: severity is in percent, incidence and cover in shares."""
-    return 100.0 if name.lower().startswith("severity") or (values > 1).any(axis=None) else 1.0
 
 
 def _plain(name: object) -> str:
@@ -69,7 +66,13 @@ def as_keys(column: pd.Series) -> pd.Series:
 
 def as_labels(column: pd.Series) -> pd.Series:
     """Class names, missing where a plant has no label."""
-    return tidy_names(column.where(~as_keys(column).isin(_UNLABELLED)))
+    return tidy_names(column.mask(is_blank(column)))
+
+
+def is_blank(column: pd.Series) -> pd.Series:
+    """Which cells are empty, or say only that nothing is known."""
+    keys = as_keys(column)
+    return keys.isna() | keys.isin(_UNLABELLED)
 
 
 def tidy_names(column: pd.Series) -> pd.Series:
@@ -105,7 +108,7 @@ def with_columns(
     suffix = next(s for s in suffixes if taken.isdisjoint((n + s).casefold() for n in in_the_way))
     renamed = {name: name + suffix for name in in_the_way}
     if renamed:
-        log.warning(f"These input columns are kept under new names: {listed(renamed.values())}.")
+        warn(f"These input columns are kept under new names: {listed(renamed.values())}.")
     return pd.concat([table.rename(columns=renamed), new], axis=1)
 
 
@@ -124,4 +127,4 @@ def warn_of_unmatched(ours: pd.Series, theirs: pd.Series, we: str, they: str) ->
     """Name the keys that only one side of a join has."""
     for keys, others, where in ((ours, theirs, they), (theirs, ours, we)):
         if len(missing := keys[~keys.isin(others)].dropna().unique()):
-            log.warning(f"Missing from {where}: {listed(missing, 20)}.")
+            warn(f"Missing from {where}: {listed(missing, 20)}.")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import geopandas as gpd
 import pandas as pd
@@ -21,6 +21,9 @@ from .plain_paths import for_reading
 from .sources import default_layer, split_source
 
 MOST_FEATURES = 20_000_000
+# Keys in a table's `attrs`: the file that it was read from, and the record of how it was made.
+SOURCE, HISTORY = "phytoscope source", "phytoscope history"
+Source: TypeAlias = Path | pd.DataFrame
 
 
 @contextmanager
@@ -35,8 +38,48 @@ def _waiting_for_writers() -> Iterator[None]:
         pyogrio.set_gdal_config_options({option: before})
 
 
-def read_rows(source: Path) -> pd.DataFrame:
-    """A table, or a GeoDataFrame if the source has geometry."""
+def read_rows(source: Source) -> pd.DataFrame:
+    """A table with rows numbered from 0; a GeoDataFrame if the source has geometry.
+
+    A table that is passed in comes back as a copy, in the form that a file's would have.
+    """
+    if isinstance(source, pd.DataFrame):
+        return _adopted(source)
+    rows = _read_file(source)
+    rows.attrs[SOURCE] = str(source)
+    return rows
+
+
+def file_of(table: pd.DataFrame) -> Path | None:
+    """The file that a table was read from, if any."""
+    source = table.attrs.get(SOURCE)
+    return split_source(Path(source))[0] if source else None
+
+
+def name_of(table: pd.DataFrame) -> str:
+    """The name of the file or the layer that a table was read from, or ""."""
+    file, layer = split_source(Path(table.attrs.get(SOURCE, "")))
+    return layer if layer and layer != file.stem else file.name
+
+
+def _adopted(table: pd.DataFrame) -> pd.DataFrame:
+    provenance.inherit(table.attrs.get(HISTORY, ""))
+    is_named = all(table.index.names) and not set(table.index.names) & set(table.columns)
+    rows = table.reset_index(drop=not is_named).rename(columns=str)
+    if not rows.columns.is_unique:
+        twice = listed(rows.columns[rows.columns.duplicated()])
+        raise PhytoscopeError(f"The table has two columns called {twice}. Rename one.")
+    rows = rows.astype(
+        {name: rows[name].cat.categories.dtype for name in rows.select_dtypes("category")}
+    )
+    if not isinstance(rows, gpd.GeoDataFrame) or table.active_geometry_name is None:
+        return pd.DataFrame(rows)
+    if table.active_geometry_name != "geometry":
+        rows = rows.drop(columns="geometry", errors="ignore").rename_geometry("geometry")
+    return rows.set_geometry(rows.force_2d()) if rows.has_z.any() else rows
+
+
+def _read_file(source: Path) -> pd.DataFrame:
     file, layer = split_source(source)
     if file.suffix.lower() in text.SUFFIXES:
         return text.read_table(file, layer).reset_index(drop=True)
@@ -89,7 +132,7 @@ def _own_key(info: dict[str, Any]) -> str:
     return "" if is_automatic or key in info["fields"] else key
 
 
-def read_located_rows(source: Path) -> pd.DataFrame:
+def read_located_rows(source: Source) -> pd.DataFrame:
     """As `read_rows`, but with valid geometry, and with a table's coordinates made into points."""
     rows = read_rows(source)
     if not isinstance(rows, gpd.GeoDataFrame):
@@ -104,7 +147,7 @@ def read_located_rows(source: Path) -> pd.DataFrame:
     return rows.set_geometry(shapes, crs=rows.crs) if (broken | mixed | empty).any() else rows
 
 
-def read_layer(source: Path, parameter: str, polygons: bool = False) -> gpd.GeoDataFrame:
+def read_layer(source: Source, parameter: str, polygons: bool = False) -> gpd.GeoDataFrame:
     """Points or polygons."""
     layer = read_located_rows(source)
     if not isinstance(layer, gpd.GeoDataFrame):
@@ -130,5 +173,7 @@ def with_points(table: pd.DataFrame) -> pd.DataFrame:
         if x and y and all(pd.api.types.is_numeric_dtype(table[name]) for name in (x, y)):
             points = gpd.points_from_xy(table[x], table[y], crs=crs)
             points[table[[x, y]].isna().any(axis=1).to_numpy()] = None
-            return gpd.GeoDataFrame(table, geometry=points)
+            located = gpd.GeoDataFrame(table, geometry=points)
+            located.attrs = table.attrs
+            return located
     return table

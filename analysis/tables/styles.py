@@ -9,10 +9,11 @@ import pandas as pd
 
 from .columns import as_key
 
-# Okabe and Ito's palette, and ColorBrewer's YlOrBr.
+# Okabe and Ito's palette, and ColorBrewer's YlOrBr and PuBu.
 HEALTHY_COLOUR = "#0072b2"
 OTHER_COLOURS = ["#e69f00", "#d55e00", "#cc79a7", "#f0e442", "#009e73", "#56b4e9", "#000000"]
 RAMP = ["#ffffd4", "#fee391", "#fec44f", "#fe9929", "#d95f0e", "#993404"]
+NEUTRAL_RAMP = ["#f1eef6", "#d0d1e6", "#a6bddb", "#74a9cf", "#2b8cbe", "#045a8d"]
 NO_VALUE_COLOUR = "#bbbbbb"
 NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
 PERCENT_BREAKS = [0, 5, 10, 25, 50, 75, 100]

@@ -8,18 +8,25 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import compress, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from ..errors import PhytoscopeError, listed
+from ..provenance import state
+from .roles import is_called
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "-"}
+# Among words, Na may be sodium and - the control, so only what programs write is missing there.
+_MISSING_WORDS = {"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "#DIV/0!"}
+# The key in a table's `attrs` of the columns that its workbook shows as percentages.
+PERCENT_CELLS = "percent cells"
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 _GUARD = re.compile(r"^'(?=[=+@-])")  # what keeps text in a CSV from being run as a formula
 # Whole numbers with a leading zero, or too long to keep exactly, are codes.
@@ -27,12 +34,35 @@ _NUMBERS = re.compile(
     r"(?>(?!0\d+\n|[+-]?\d{16,}\n)[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[Ii]nf)\n)*", re.ASCII
 )
 MOST_BYTES = 2**31
-csv.field_size_limit(MOST_BYTES - 1)  # under a wrong separator, a whole spectrum is one cell
 
 
 def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
     """Rows under the header, skipping titles and empty rows. The index is the file's row number."""
-    return table_of(read_cells(path, sheet), path)
+    cells = read_cells(path, sheet)
+    table = table_of(cells, path)
+    if path.suffix.lower() == ".xlsx" and len(table):
+        table.attrs[PERCENT_CELLS] = _percent_columns(path, sheet, cells, table)
+    return table
+
+
+def _percent_columns(
+    path: Path, sheet: str | None, cells: list[list[str]], table: pd.DataFrame
+) -> tuple[str, ...]:
+    """The columns in whose first rows the workbook shows a number such as 0.25 as 25%."""
+    import openpyxl
+
+    first = table.index[0]
+    header = next(row for row in cells[: first - 1] if set(table.columns) <= set(row))
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        rows = (book[sheet] if sheet else book.worksheets[0]).iter_rows(first, first + 50)
+        places = {
+            place
+            for row in rows
+            for place, cell in enumerate(row)
+            # A sign in quotes or after a backslash is only printed, and scales nothing.
+            if cell.value is not None and "%" in re.sub(r'".*?"|\\.', "", cell.number_format or "")
+        }
+    return tuple(name for place, name in enumerate(header) if place in places)
 
 
 def table_of(rows: list[list[str]], path: Path) -> pd.DataFrame:
@@ -47,9 +77,11 @@ def table_of(rows: list[list[str]], path: Path) -> pd.DataFrame:
     header = rows[start - 1]
     body = {n: rows[n - 1] for n in filled if n > start and rows[n - 1] != header}
     if body and all(re.fullmatch(r"[(\[].*[)\]]|%|-|", cell) for cell in body[min(body)]):
-        del body[min(body)]  # a row of units
+        del body[min(body)]
+        state(f"The row under the header of {path.name} holds units, and is left out.")
     if len(body) > 2 and next(filter(None, body[max(body)])).lower().rstrip(":") in _SUMMARIES:
         del body[max(body)]
+        state(f"The last row of {path.name} sums up the others, and is left out.")
     if long := [number for number, row in body.items() if any(row[len(header) :])]:
         raise PhytoscopeError(
             f"{path.name}, row {long[0]}, has more cells than the header. Put quotes around values "
@@ -59,11 +91,31 @@ def table_of(rows: list[list[str]], path: Path) -> pd.DataFrame:
         raise PhytoscopeError(f"{path.name} has two columns called {listed(twice)}. Rename one.")
     numbers, cells = list(body), zip_longest(header, *body.values(), fillvalue="")
     columns = {
-        name: typed(column, numbers, f"{path.name}, column {name}")
+        name: _as_words(column)
+        if _are_names(name, column)
+        else typed(column, numbers, f"{path.name}, column {name}")
         for name, *column in cells
         if name
     }
     return pd.DataFrame(columns, index=numbers)
+
+
+def _are_names(heading: str, cells: list[str]) -> bool:
+    """Whether reading the cells as numbers would merge or drop names, as 1.1 with 1.10, or -."""
+    is_named = any(is_called(heading, role) for role in ("plot", "treatment", "factor"))
+    if not is_named and (len(some := set(cells[:200])) > 100 or len(some) > len(cells) / 2):
+        return False
+    counts = Counter(cells)
+    decimals = [
+        c for c, n in counts.items() if re.fullmatch(r"\d+\.\d*[1-9]0*", c) and (is_named or n > 1)
+    ]
+    return len(set(map(float, decimals))) < len(decimals) or (
+        is_named and bool({"-", "Na"} & {*counts})
+    )
+
+
+def _as_words(cells: Sequence[str]) -> ExtensionArray:
+    return pd.array([None if cell in _MISSING_WORDS else cell for cell in cells], "str")
 
 
 def read_grid(path: Path) -> pd.DataFrame:
@@ -98,6 +150,8 @@ def read_text(path: Path) -> str:
 
 def _text_rows(path: Path) -> list[list[str]]:
     text = read_text(path)
+    # Under a wrong separator, a whole spectrum is one cell.
+    usual_limit = csv.field_size_limit(MOST_BYTES - 1)
     try:
         if "\0" in text:
             raise csv.Error("it is not text")
@@ -109,6 +163,8 @@ def _text_rows(path: Path) -> list[list[str]]:
         raise PhytoscopeError(
             f"{path.name} is not a table ({error}). Save it as 'CSV UTF-8' or .xlsx."
         ) from error
+    finally:
+        csv.field_size_limit(usual_limit)
     return [[_GUARD.sub("", cell) for cell in row] for row in cells] if "'" in text else cells
 
 
@@ -152,9 +208,7 @@ def typed(cells: Sequence[str], rows: Sequence[int], where: str) -> Any:
     )
     words = pointed.split("\n") if joined else []
     if len(words) != sum(present) or not _NUMBERS.fullmatch(pointed + "\n" * bool(words)):
-        return pd.array(
-            [c if kept else None for c, kept in zip(cells, present, strict=True)], "str"
-        )
+        return _as_words(cells)
     with_comma = (
         [(n, c) for n, c in zip(rows, cells, strict=True) if "," in c] if "," in joined else []
     )

@@ -5,16 +5,18 @@ import warnings
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from .. import provenance
 from ..errors import PhytoscopeError, listed
-from ..progress import log
-from .columns import unused_name
+from ..provenance import warn
+from .columns import unused_name, with_columns
 from .geopackage import store_style
 from .plain_paths import for_writing
+from .reading import with_points
 from .sources import default_layer, split_source
 from .styles import NOT_IN_XML
 
@@ -72,13 +74,28 @@ def _distinct_names(rows: pd.DataFrame) -> pd.DataFrame:
         taken = name.casefold() in map(str.casefold, names)
         names.append(unused_name(name, [*names, *rows.columns]) if taken else name)
         if taken:
-            log.warning(f"Column {name} differs from another only in case; it becomes {names[-1]}.")
+            warn(f"Column {name} differs from another only in case; it becomes {names[-1]}.")
     return rows if names == list(rows.columns) else rows.set_axis(names, axis=1)
 
 
+def _with_positions(layer: gpd.GeoDataFrame) -> pd.DataFrame:
+    """The layer as a table that reads back as points: one inside each of its shapes."""
+    table = pd.DataFrame(layer.drop(columns="geometry"))
+    points = layer.representative_point()
+    is_on_earth = layer.crs and (layer.crs.is_projected or layer.crs.is_geographic)
+    if is_on_earth:
+        points = points.to_crs("EPSG:4326")
+    names = ("longitude", "latitude") if is_on_earth else ("x", "y")
+    positions = pd.DataFrame(dict(zip(names, (points.x, points.y), strict=True))).round(9)
+    own = with_points(table)
+    is_located = isinstance(own, gpd.GeoDataFrame) and bool(own.crs) == bool(is_on_earth)
+    if is_located and np.allclose(own.geometry.bounds, points.bounds, 0, 1e-7, equal_nan=True):
+        return table  # it was read from these columns
+    return with_columns(table, positions)
+
+
 def _write_sheet(rows: pd.DataFrame, file: Path) -> None:
-    located = isinstance(rows, gpd.GeoDataFrame)
-    table = pd.DataFrame(rows.drop(columns="geometry") if located else rows.copy())
+    table = _with_positions(rows) if isinstance(rows, gpd.GeoDataFrame) else rows.copy()
     if file.suffix.lower() == ".csv":
         for name in table.select_dtypes(exclude="number"):
             table[name] = table[name].map(_inert)

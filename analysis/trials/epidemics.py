@@ -1,143 +1,141 @@
 """Disease over several flights: each plant's onset, and each plot's curve and its area."""
 
-import re
 from dataclasses import dataclass
-from datetime import date
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from ..errors import PhytoscopeError, listed
-from ..geometry.shapes import centres, in_metres
+from ..arrays import Floats, Integers
+from ..errors import listed
+from ..geometry.shapes import Numbers, shapes_in
 from ..plots.membership import Plots
-from ..progress import log
-from ..stand.registration import match_flights
-from ..tables.columns import as_keys, require_numbers
-from ..tables.dates import iso_dates
+from ..plots.summary import require_known_incidence
+from ..provenance import warn
+from ..stand.tracking import Observation, State, Tracks, counts_by_plot, track, with_lost
+from ..tables.columns import as_keys, require_numbers, with_columns
+from ..tables.measure import Measure
+from .season import Season
 
 
 @dataclass(frozen=True)
-class Flights:
-    order: Any  # the inputs' places, earliest first
-    days: Any  # as given, or since the first date
-    names: list[str]  # for columns
+class Epidemic:
+    """A measure's curve for each plot, with a column for each flight."""
 
-    @classmethod
-    def parse(cls, dates: str, count: int) -> "Flights":
-        # Spaces part the dates too, unless months are spelled out.
-        words = [
-            w.strip()
-            for w in re.findall("[^,;]+" if re.search("[a-zA-Z]", dates) else r"[^\s,;]+", dates)
-        ]
-        if numbered := all(re.fullmatch(r"\d{1,4}(\.\d+)?", word) for word in words):
-            days = np.array(words, float)
-        elif found := iso_dates(words, "DATES"):
-            days = np.array([date.fromisoformat(day).toordinal() for day in found])
-        else:
-            raise PhytoscopeError(
-                "DATES must be days after planting, or dates with the year first such as "
-                "2026-07-14."
-            )
-        if count < 2 or len(words) != count or len(set(days)) < count:
-            raise PhytoscopeError(
-                f"Give two or more layers and a different date for each: INPUT has {count}, DATES "
-                f"has {listed(words)}."
-            )
-        order = np.argsort(days)
-        names = [
-            f"day{days[n]:g}" if numbered else date.fromordinal(days[n]).strftime("%Y%m%d")
-            for n in order
-        ]
-        return cls(order, days[order] - (0 if numbered else days.min()), names)
+    plots: Plots
+    measure: Measure
+    curves: Floats
+    plants: gpd.GeoDataFrame | None = None  # with their onsets, if single plants were followed
 
 
-def follow_plants(
-    layers: list[gpd.GeoDataFrame], diseased: list[Any], most_shift: float
-) -> tuple[Any, Any]:
-    """For each plant of the first flight and each flight: diseased (1, 0 or NaN), and lost.
-
-    A plant is lost, and so diseased, only once no later flight finds it again.
-    """
-    first = centres(in_metres(layers[0], layers[0]))
-    states, unseen = [diseased[0]], [np.zeros(len(first), bool)]
-    for layer, flags in zip(layers[1:], diseased[1:], strict=True):
-        matched = match_flights(first, in_metres(layer, layers[0]), most_shift)
-        states.append(np.where(matched.later >= 0, flags[matched.later], np.nan))
-        unseen.append(matched.lost)
-        if (new := len(layer) - np.count_nonzero(matched.later >= 0)) > 0.1 * len(first):
-            log.warning(
-                f"{new} plants of a later flight are not in the first, and are not followed. Start "
-                "after full emergence."
-            )
-    lost = np.logical_and.accumulate(unseen[::-1])[::-1].T
-    return np.where(lost, 1.0, np.column_stack(states)), lost
+def of_plants(
+    season: Season, observations: list[Observation], plots: Plots, most_shift: float
+) -> Epidemic:
+    """The incidence among plants that are followed through the flights. Plots lie on the first."""
+    tracks = track(observations, most_shift)
+    plot_of = plots.containing(tracks.places[0])
+    plants = plots.named(_followed(tracks, [one.plants for one in observations]), plot_of)
+    plants = with_columns(plants, _plant_table(tracks.states, season))
+    incidence = Measure("incidence", 1, "its definition", less_is_better=True)
+    return Epidemic(plots, incidence, _incidence_curves(tracks, plot_of, plots, season), plants)
 
 
-def plant_table(states: Any, lost: Any, flights: Flights) -> pd.DataFrame:
-    table = pd.DataFrame(states, columns=[f"diseased_{name}" for name in flights.names]).astype(
-        "Int8"
-    )
-    table["onset_day"] = plant_onsets(states, flights.days)
-    table["lost_day"] = np.where(lost[:, -1], flights.days[lost.argmax(axis=1)], np.nan)
+def of_plots(
+    season: Season, plots: Plots | None, value_field: str, plot_field: str, full_scale: float | None
+) -> Epidemic:
+    """A column of each flight's table of plots, joined by name. `plots` default to the first's."""
+    measure = Measure.of(season.tables, value_field, "VALUE_FIELD", full_scale)
+    measure.announce()
+    first, *later = season.tables
+    plots = plots or Plots.of(first, plot_field).constant_through(later, value_field)
+    wanted = as_keys(plots.names)
+    curves = []
+    for table, name in zip(season.tables, season.names, strict=True):
+        values = require_numbers(table, value_field, "VALUE_FIELD")
+        require_known_incidence(table, str(values.name))
+        values = values.set_axis(as_keys(Plots.of(table, plot_field).names))
+        if len(missing := wanted[~wanted.isin(values.index)]):
+            warn(f"{name} lacks the plots {listed(missing, 20)}.")
+        curves.append(values.reindex(wanted).to_numpy())
+    return Epidemic(plots, measure, np.column_stack(curves))
+
+
+def _followed(tracks: Tracks, layers: list[gpd.GeoDataFrame]) -> gpd.GeoDataFrame:
+    """Every plant, with its shape and columns in the first flight that found it."""
+    first = (tracks.rows >= 0).argmax(axis=1)
+    crs = layers[0].crs
+    parts = []
+    for number, layer in enumerate(layers):
+        new = layer.iloc[tracks.rows[first == number, number]]
+        parts.append(new.set_geometry(shapes_in(new, crs), crs=crs))
+    # A later flight's ids are those of other plants in the first.
+    later = [part.drop(columns="plant_id", errors="ignore").convert_dtypes() for part in parts[1:]]
+    plants = pd.concat([parts[0], *filter(len, later)], ignore_index=True)
+    return plants[parts[0].columns]
+
+
+def _plant_table(states: Integers, season: Season) -> pd.DataFrame:
+    """For each plant: 1, 0 or nothing for being diseased in each flight, its onset and its loss."""
+    tests = [np.isin(states, (State.DISEASED, State.LOST)), states == State.HEALTHY]
+    diseased = np.select(tests, [1.0, 0.0], np.nan)
+    columns = [f"diseased_{label}" for label in season.labels]
+    table = pd.DataFrame(diseased, columns=columns).astype("Int8")
+    lost = states == State.LOST
+    table["onset_day"] = plant_onsets(diseased, season.days)
+    table["lost_day"] = np.where(lost.any(axis=1), season.days[lost.argmax(axis=1)], np.nan)
     return table
 
 
-def plant_onsets(states: Any, days: Any) -> Any:
+def plant_onsets(diseased: Floats, days: Floats) -> Floats:
     """The day from which being diseased best explains each plant's record, or NaN for never.
 
     Plants do not recover, so a lone diseased verdict followed by healthy ones is an error.
     """
-    evidence = np.nan_to_num(2 * states - 1)
-    support = np.column_stack([evidence[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros(len(states))])
+    evidence = np.nan_to_num(2 * diseased - 1)
+    support = np.column_stack([evidence[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros(len(diseased))])
     latest_best = support.shape[1] - 1 - support[:, ::-1].argmax(axis=1)
-    return np.append(days, np.nan)[latest_best]
+    return np.asarray(np.append(days, np.nan)[latest_best])
 
 
-def plot_means(values: Any, plot_of: Any, plots: Plots) -> Any:
-    return pd.DataFrame(values).groupby(plot_of).mean().reindex(range(len(plots.table))).to_numpy()
+def _incidence_curves(tracks: Tracks, plot_of: Numbers, plots: Plots, season: Season) -> Floats:
+    """Each plot's incidence in each flight; NaN where a flight searched under half of it."""
+    curves = []
+    was_known = np.logical_or.accumulate(tracks.rows >= 0, axis=1)
+    for states, known, name in zip(tracks.states.T, was_known.T, season.names, strict=True):
+        counts = counts_by_plot(states[known], plot_of[known], len(plots.table))
+        rated = counts[State.DISEASED] + counts[State.HEALTHY]
+        incidence = with_lost((counts[State.DISEASED] / rated).to_numpy(), counts)
+        unseen = (2 * counts[State.UNSEEN] > counts.sum(axis=1)).to_numpy()
+        if unseen.any():
+            warn(f"{name} searched under half of the plots {listed(plots.names[unseen], 20)}.")
+        curves.append(np.where(unseen, np.nan, incidence))
+    return np.column_stack(curves)
 
 
-def plot_series(layers: list[pd.DataFrame], plots: Plots, value_field: str, plot_field: str) -> Any:
-    """Each plot's value in each flight's table of plots, joined by name."""
-    wanted, columns = as_keys(plots.table[plots.column]), []
-    for layer in layers:
-        own = Plots.of(layer, plot_field)
-        values = require_numbers(layer, value_field, "VALUE_FIELD").set_axis(
-            as_keys(own.table[own.column])
-        )
-        if len(missing := wanted[~wanted.isin(values.index)]):
-            log.warning(f"Plots missing from a flight: {listed(missing, 20)}.")
-        columns.append(values.reindex(wanted).to_numpy())
-    return np.column_stack(columns)
+def curve_table(epidemic: Epidemic, season: Season, onset_level: float) -> pd.DataFrame:
+    """The curves with their AUDPC, which is empty if the first or last flight is missing.
 
-
-def curve_table(
-    curves: Any, flights: Flights, name: str, whole: float, onset_level: float
-) -> pd.DataFrame:
-    """The curves with their AUDPC, which is empty if the first or last flight is missing."""
-    days = flights.days
-    table = pd.DataFrame(curves, columns=[f"{name}_{flight}" for flight in flights.names])
+    Relative AUDPC and onset are empty if the measure's full scale is not known.
+    """
+    days = season.days
+    whole = epidemic.measure.full_scale or np.nan
+    columns = [f"{epidemic.measure.name}_{label}" for label in season.labels]
+    table = pd.DataFrame(epidemic.curves, columns=columns)
     # A trapezoid across a missed flight is the same as interpolating it.
-    filled = (
-        pd.DataFrame(curves, columns=days)
-        .interpolate("index", axis=1, limit_area="inside")
-        .to_numpy()
-    )
+    filled = table.set_axis(days, axis=1).interpolate("index", axis=1, limit_area="inside")
     table["audpc"] = np.trapezoid(filled, days)
     table["raudpc"] = table["audpc"] / (np.ptp(days) * whole)
-    table["onset_day"] = [_crossing(curve, days, onset_level * whole) for curve in filled]
+    table["onset_day"] = [
+        _crossing(curve, days, onset_level * whole) for curve in filled.to_numpy()
+    ]
     return table
 
 
-def _crossing(curve: Any, days: Any, level: float) -> float:
+def _crossing(curve: Floats, days: Floats, level: float) -> float:
     reached = np.flatnonzero(curve >= level)
     if not len(reached):
         return np.nan
     step = slice(max(reached[0] - 1, 0), reached[0] + 1)
-    return float(
-        days[reached[0]]
-        if np.isnan(curve[step]).any()
-        else np.interp(level, curve[step], days[step])
-    )
+    if np.isnan(curve[step]).any():
+        return float(days[reached[0]])
+    return float(np.interp(level, curve[step], days[step]))

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Floats
+from ..blocks import map_blocks
 from ..errors import PhytoscopeError
 from ..geometry.boxes import are_rectangles
 from ..geometry.shapes import transformed
@@ -15,7 +17,7 @@ from ..imagery.indices import CANOPY_THRESHOLDS, bands_needed, canopy_index, cho
 from ..imagery.placing import rows_by_image
 from ..imagery.reader import BLOCK_PIXELS, Imagery, grown
 from ..long_runs import map_long_run
-from ..progress import log
+from ..provenance import warn
 from ..tables.columns import with_columns
 from . import recipe
 from .pixels import MARGIN, Group, group_by_window
@@ -136,10 +138,24 @@ def measure_plants(
             raise PhytoscopeError(
                 "No polygon of PLANTS covers a pixel with data. Check that it overlaps the imagery."
             )
-        log.warning(f"{empty} of {len(plants)} polygons cover no data; their statistics are empty.")
+        warn(f"{empty} of {len(plants)} polygons cover no data; their statistics are empty.")
     table[recipe.COLUMN] = str(recipe_for(images[0], plants, plan))
     earlier = [*recipe.statistic_columns(plants), "pixels", "canopy_cover", recipe.COLUMN]
     return with_columns(plants, table, earlier if Recipe.of(plants) else ())
+
+
+def canopy_cover(images: list[Imagery], polygons: gpd.GeoDataFrame) -> tuple[Floats, Floats]:
+    """Each polygon's count of pixels with data, and the share of those that is canopy.
+
+    The share is NaN without such pixels, or if the imagery lacks the bands that show canopy.
+    """
+    rule = canopy_rule(images[0], None)
+    needed = bands_needed([rule[0]], images[0].is_cube) if rule else images[0].band_names[:1]
+    groups = plant_groups([image.keeping(needed) for image in images], polygons, "The plants")
+    table = np.full((len(polygons), 2), [0, np.nan])
+    for part, group in zip(map_blocks(Measuring([], rule, False), groups), groups, strict=True):
+        table[group.rows] = part
+    return table[:, 0], table[:, 1]
 
 
 @dataclass(frozen=True)

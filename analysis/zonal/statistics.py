@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from rasterio.windows import subdivide
 
 from ..errors import PhytoscopeError
 from ..geometry.boxes import without_corners
 from ..geometry.shapes import Numbers
 from ..imagery.indices import Planes
-from ..imagery.reader import BLOCK_PIXELS, Pixels, bounds_of, grid
+from ..imagery.reader import BLOCK_PIXELS, Pixels, bounds_of
 from .pixels import Group, pixel_runs
 from .recipe import STATISTICS
 
@@ -95,7 +96,7 @@ class Measuring:
                 f"One polygon covers {area:,.0f} pixels; the most is {MOST_POLYGON_PIXELS:,}. "
                 "Split it into smaller ones."
             )
-        windows = grid(group.window, *group.image.window_shape(BLOCK_PIXELS // 2))
+        windows = subdivide(group.window, *group.image.window_shape(BLOCK_PIXELS // 2))
         pieces = [(w, r) for w in windows if (r := pixel_runs(group.shapes, w)).length.any()]
         total = max(1, sum(int(runs.length.sum()) for _, runs in pieces))
         at_once = max(1, MOST_POLYGON_PIXELS // total)

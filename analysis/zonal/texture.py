@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from rasterio.windows import subdivide
 
 from ..geometry.boxes import without_corners
 from ..geometry.shapes import Numbers, transformed
 from ..imagery.indices import Planes
-from ..imagery.reader import BLOCK_PIXELS, Pixels, covering, grid, grown
+from ..imagery.reader import BLOCK_PIXELS, Pixels, covering, grown
 from ..imagery.resampled import Resampled
 from .pixels import Group, counted_up, pixel_runs
 from .recipe import TEXTURES
@@ -44,7 +45,7 @@ class Texturing:
             np.clip(shapely.total_bounds(shapes), 0, [view.whole.width, view.whole.height] * 2)
         )
         sums, counts = np.zeros((2, len(shapes), len(self.columns)))
-        for window in grid(area, *group.image.window_shape(2 * BLOCK_PIXELS)):
+        for window in subdivide(area, *group.image.window_shape(2 * BLOCK_PIXELS)):
             runs, wider = pixel_runs(shapes, window), grown(window, _REACHES[-1])
             sizes, (row, column) = runs.counts(len(shapes)), np.divmod(runs.start, window.width)
             if not sizes.any():

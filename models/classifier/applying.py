@@ -8,7 +8,7 @@ import pandas as pd
 from ...analysis.errors import PhytoscopeError
 from ...analysis.health.verdicts import with_predictions
 from ...analysis.imagery.reader import Imagery
-from ...analysis.progress import log
+from ...analysis.provenance import warn
 from ...analysis.spectra.columns import band_columns, band_name
 from ...analysis.tables.columns import unused_name
 from ...analysis.zonal.measuring import Plan
@@ -42,11 +42,9 @@ def verdict_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     for name, column in zip(model.classes, probabilities.T, strict=False):
         columns[unused_name("p_" + re.sub(r"\W+", "_", name.lower()), columns)] = column.round(4)
     if not measured.all():
-        log.warning(
-            f"{(~measured).sum()} of {len(table)} rows have no measurements, so no verdict."
-        )
+        warn(f"{(~measured).sum()} of {len(table)} rows have no measurements, so no verdict.")
     if unfamiliar.sum() > 0.1 * len(rows):
-        log.warning(
+        warn(
             f"{unfamiliar.mean():.0%} of the rows are unlike anything in training (another date, "
             "camera or scale?) and are marked unfamiliar. Label some of them and train again."
         )

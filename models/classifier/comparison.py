@@ -10,7 +10,7 @@ import pandas as pd
 from ...analysis import progress
 from ...analysis.errors import PhytoscopeError
 from ...analysis.health.survey import own_labels
-from ...analysis.progress import log
+from ...analysis.provenance import warn
 from ...analysis.report import Report
 from ...analysis.spectra.columns import by_wavelength, ranges_in, stretches, wavelengths_of
 from ...analysis.spectra.joining import INSTRUMENTS
@@ -64,7 +64,7 @@ def compare(
                 given = own_labels(rows, options.label_field)
                 trained = train(given, replace(options, wavelengths=span))
         except PhytoscopeError as error:
-            log.warning(f"No model for {name}, {instrument}: {error}")
+            warn(f"No model for {name}, {instrument}: {error}")
             failures.append(error)
             continue
         record = trained.model.training

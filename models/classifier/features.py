@@ -7,20 +7,29 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.errors import PhytoscopeError, listed
-from ...analysis.progress import log
+from ...analysis.provenance import state
 from ...analysis.spectra.columns import band_columns, by_wavelength, wavelengths_of
 from ...analysis.spectra.resampling import resampled
 from ...analysis.tables.columns import find_column, require_numbers
+from ...analysis.tables.roles import words_of
 from ...analysis.zonal.recipe import Recipe, statistic_columns
 from .estimators.predictors import Matrix
 
 MOST_FEATURES = 10_000
-# Names of ids, places, parts of a design, other ratings and earlier predictions.
-_NOT_MEASURED = re.compile(
+# Words for other ratings and earlier predictions, which would give the label away.
+_LABELS = re.compile(
+    r"label|class|health[a-z]*|disease[a-z]*|sev(erity)?|sympt[a-z]*|stage|grade|rating|status"
+    r"|infect[a-z]*|incidence|q?pcr|elisa|ds|score|confidence|pred|unfamiliar|pick"
+)
+_PLACES = re.compile(
     r"(f|object|u)?id|code|number|order|x|y|z|lat(itude)?|lon(g|gitude)?|lng|[xy]coord|easting|northing"
     r"|rows?|col(umn)?|plot|block|rep(licate)?|zone|site|group|tree|plant|image|date|day|year|fold"
-    r"|treatment|label|class|health[a-z]*|disease[a-z]*|sev(erity)?|sympt[a-z]*|stage|grade|rating"
-    r"|status|infect[a-z]*|incidence|q?pcr|elisa|ds|score|confidence|pred|unfamiliar|pick"
+    r"|treatment"
+)
+# Words that make a column a measurement, even of whole numbers or with plant in its name.
+_QUANTITIES = re.compile(
+    r"height|width|length|diameter|area|volume|weight|mass|biomass|yield|temp(erature)?|cover|spad"
+    r"|chlorophyll|lai|leaves|size|vigou?r|moisture|[cm]m|k?g"
 )
 
 
@@ -47,9 +56,7 @@ def choose_features(table: pd.DataFrame, asked: str, reserved: list[str]) -> lis
     else:
         features = [name for name in numeric if _is_measurement(table[name], reserved[0])]
         if skipped := [name for name in numeric if name not in features]:
-            log.info(
-                f"Not used, since they look like ids, places or labels: {listed(skipped, 40)}."
-            )
+            state(f"Not used, since they look like ids, places or labels: {listed(skipped, 40)}.")
     if not 0 < len(features) <= MOST_FEATURES:
         raise PhytoscopeError(
             f"INPUT has {len(features)} columns of measurements; it needs 1 to {MOST_FEATURES:,}. "
@@ -74,10 +81,13 @@ def _is_measurement(column: pd.Series, label: str) -> bool:
     name = str(column.name)
     if band_columns([name]) and column.nunique() > 12:
         return True  # a wavelength, even if it holds whole counts
-    words = re.findall("[a-z]+", name.lower())
-    if name.startswith("p_") or any(
-        _NOT_MEASURED.fullmatch(word) or word == label.lower() for word in words
-    ):
+    words = words_of(name)
+    if name.startswith("p_") or label.lower() in words or any(map(_LABELS.fullmatch, words)):
+        return False
+    places = {word for word in words if _PLACES.fullmatch(word)}
+    if any(map(_QUANTITIES.fullmatch, words)) and places <= {"plant", "tree", "plot"}:
+        return True
+    if places - {"plant", "tree"}:
         return False
     # Whole numbers are nearly always ids, codes or grades.
     values = column.dropna().to_numpy(float)

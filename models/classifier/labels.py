@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.errors import PhytoscopeError, listed
-from ...analysis.progress import log
-from ...analysis.tables.columns import as_key, as_keys, as_labels, require_column
+from ...analysis.provenance import warn
+from ...analysis.tables.columns import as_key, as_keys, as_labels, require_column, require_numbers
 from .estimators.predictors import Matrix
 
 FEWEST_IN_CLASS, MOST_CLASSES = 3, 30
@@ -18,21 +18,15 @@ FEWEST_IN_CLASS, MOST_CLASSES = 3, 30
 class Classes:
     names: list[str]  # empty for ratings
     ordered: bool = False
+    full_scale: float = 100  # of ratings
 
     def encode(self, labels: pd.Series) -> Matrix:
-        """Class numbers or ratings, with NaN for rows that have none."""
+        """Class numbers or ratings in percent, with NaN for rows that have none."""
         if self.names:
             numbers = {as_key(name): number for number, name in enumerate(self.names)}
             return np.asarray(as_keys(labels).map(numbers).to_numpy(float, na_value=np.nan))
-        ratings = pd.to_numeric(labels.astype("string").str.rstrip("% "), errors="coerce").astype(
-            float
-        )
-        if len(wrong := labels[labels.notna() & ~ratings.between(0, 100)]):
-            raise PhytoscopeError(
-                f"Ratings must be percentages from 0 to 100, not {listed(wrong.unique(), 4)}. "
-                "Correct them, or use Train classifier for grades."
-            )
-        return np.asarray(ratings.to_numpy())
+        ratings = require_numbers(labels.to_frame("rating"), "rating", "LABEL_FIELD")
+        return np.asarray(ratings.to_numpy() * (100 / self.full_scale))
 
 
 def find_classes(labels: pd.Series, order: str = "") -> Classes:
@@ -51,7 +45,7 @@ def find_classes(labels: pd.Series, order: str = "") -> Classes:
             f"labels are: {found}. Label both healthy and diseased plants, and check LABEL_FIELD."
         )
     if rare := [name for name in counts.index if name not in names]:
-        log.warning(f"These labels occur too seldom to learn, and are left out: {listed(rare)}.")
+        warn(f"These labels occur too seldom to learn, and are left out: {listed(rare)}.")
     if order:
         place = [as_key(word) for word in re.split("[,;]", order)]
         if missing := [name for name in names if as_key(name) not in place]:

@@ -1,14 +1,17 @@
 """A trained classifier or rating model, and its file."""
 
+import os
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...analysis.errors import PhytoscopeError
 from ...analysis.health.verdicts import Verdicts
 from ...analysis.plots.incidence import ErrorCounts
-from ...analysis.progress import log
+from ...analysis.provenance import state, warn
 from ...analysis.spectra.columns import wavelengths_of
 from ...analysis.tables.columns import as_key
 from ...analysis.zonal.recipe import Recipe
@@ -19,8 +22,10 @@ from .estimators.preprocessing import Preprocessing
 from .estimators.scaling import Familiarity, Scaling
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
+    """What Train classifier, Train severity model and Select bands make."""
+
     pipeline: Pipeline
     familiarity: Familiarity
     features: list[str]
@@ -29,10 +34,24 @@ class Model:
     recipe: Recipe | None
     errors: ErrorCounts | None
     training: dict[str, Any]  # the method, its settings and the validation figures
-    digest: str = ""  # of the file that it was loaded from
+    flight: str = ""  # the identity of the imagery on which its errors were counted
 
-    def usable_errors(self, verdicts: Verdicts) -> ErrorCounts | None:
-        """The error counts, if they can correct the incidence of these verdicts."""
+    def __repr__(self) -> str:
+        method = self.training.get("method")
+        return f"<{self.kind.capitalize()} by {method}, on {len(self.features)} features>"
+
+    @property
+    def kind(self) -> Kind:
+        """What its file calls it."""
+        return "classifier" if self.classes else "severity model"
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells it from any other model."""
+        return digest_of(*self._contents())
+
+    def usable_errors(self, verdicts: Verdicts, imagery: str) -> ErrorCounts | None:
+        """The error counts, if they can correct the incidence of verdicts on this imagery."""
         if not verdicts.by_classifier:
             why = "the health column is not a classifier's"
         elif self.errors is None or as_key(self.healthy) != verdicts.healthy:
@@ -40,11 +59,20 @@ class Model:
         elif not self.errors.beats_chance:
             why = "randomly chosen plants do not show that the classifier beats chance"
         else:
+            if self.flight and self.flight == imagery:
+                state("Incidence is corrected by the classifier's error rates on this flight.")
+            else:
+                whose = "another flight" if self.flight and imagery else "its training flight"
+                warn(f"Incidence is corrected by error rates of {whose}, which may not hold here.")
             return self.errors
-        log.warning(f"Incidence is not corrected, because {why}.")
+        warn(f"Incidence is not corrected, because {why}.")
         return None
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as a model file, which ends in .zip."""
+        write_model(Path(path), self.kind, *self._contents())
+
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
         manifest = {
             "features": self.features,
             "classes": self.classes,
@@ -54,6 +82,7 @@ class Model:
             "predictor": self.pipeline.predictor.kind,
             "preprocessing": asdict(self.pipeline.preprocessing),
             "training": self.training,
+            "flight": self.flight,
         }
         parts = {
             "scaling": asdict(self.pipeline.scaling),
@@ -61,26 +90,33 @@ class Model:
             "familiarity": asdict(self.familiarity),
         }
         arrays = {f"{part}.{name}": a for part, some in parts.items() for name, a in some.items()}
-        kind: Kind = "classifier" if self.classes else "severity model"
-        write_model(path, kind, manifest, arrays | {"calibration": self.pipeline.calibration})
+        return manifest, arrays | {"calibration": self.pipeline.calibration}
 
     @classmethod
-    def load(cls, path: Path, *kinds: Kind) -> "Model":
-        with reading_model(path, *(kinds or ("classifier",))) as (manifest, arrays):
-            predictor = Predictor(manifest["predictor"], _part(arrays, "predictor"))
-            steps = Preprocessing(**manifest.get("preprocessing", {}))  # format 1 has none
+    def load(cls, source: "str | os.PathLike[str] | Model", *kinds: Kind) -> "Model":
+        """The model in a file, or one that is loaded already. It must be of one of the `kinds`."""
+        kinds = kinds or ("classifier",)
+        if isinstance(source, Model) and source.kind in kinds:
+            return source
+        if not isinstance(source, str | os.PathLike):
+            raise PhytoscopeError(f"A {kinds[0]} is needed here, not {source}.")
+        with reading_model(Path(source), *kinds) as (manifest, arrays):
+            pipeline = Pipeline(
+                scaling=Scaling(**_part(arrays, "scaling")),
+                predictor=Predictor(manifest["predictor"], _part(arrays, "predictor")),
+                calibration=arrays["calibration"],
+                preprocessing=Preprocessing(**manifest.get("preprocessing", {})),  # not in format 1
+            )
             model = cls(
-                Pipeline(
-                    Scaling(**_part(arrays, "scaling")), predictor, arrays["calibration"], steps
-                ),
-                Familiarity(**_part(arrays, "familiarity")),
-                [str(name) for name in manifest["features"]],
-                [str(name) for name in manifest["classes"]],
-                manifest["healthy"],
-                Recipe.parse(manifest["recipe"]) if manifest["recipe"] else None,
-                ErrorCounts(**manifest["errors"]) if manifest["errors"] else None,
-                manifest["training"],
-                digest_of(path),
+                pipeline=pipeline,
+                familiarity=Familiarity(**_part(arrays, "familiarity")),
+                features=[str(name) for name in manifest["features"]],
+                classes=[str(name) for name in manifest["classes"]],
+                healthy=manifest["healthy"],
+                recipe=Recipe.parse(manifest["recipe"]) if manifest["recipe"] else None,
+                errors=ErrorCounts(**manifest["errors"]) if manifest["errors"] else None,
+                training=dict(manifest["training"]),
+                flight=str(manifest.get("flight", "")),
             )
             model._try_out()
             return model

@@ -1,7 +1,7 @@
 """Classifying every pixel of a cube or a mosaic."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +11,12 @@ from ...analysis.imagery.classes import created_classes
 from ...analysis.imagery.reader import Imagery
 from ...analysis.imagery.writer import created
 from ...analysis.long_runs import map_long_run
-from ...analysis.progress import log
+from ...analysis.provenance import warn
 from ...analysis.spectra.snv import standardised
 from ...analysis.tables.styles import class_colours
 from .applying import pixel_bands
 from .estimators.predictors import Matrix
 from .model import Model
-from .shortcut import Shortcut, find_shortcut
 
 _PIXELS_AT_ONCE = 2048  # so that a wide layer's values stay in the cache
 
@@ -27,7 +26,6 @@ class _Classifying:
     image: Imagery
     model: Model
     chances: bool
-    shortcut: Shortcut | None = None
 
     def prepared(self, pixels: Matrix) -> Matrix:
         snv = self.model.recipe and self.model.recipe.snv == "yes"
@@ -40,9 +38,7 @@ class _Classifying:
         scores = np.full((len(valid), len(self.model.classes)), np.nan)
         step = _PIXELS_AT_ONCE * (1 if self.image.is_cube else 32)
         for part in (slice(start, start + step) for start in range(0, len(valid), step)):
-            if self.shortcut:  # sifting out nodata would cost more than it does
-                scores[part] = self.shortcut.scores(self.prepared(values[:, part]))
-            elif valid[part].any():
+            if valid[part].any():
                 scores[part][valid[part]] = pipeline.scores(
                     self.prepared(values[:, part]).T[valid[part]]
                 )
@@ -54,20 +50,16 @@ class _Classifying:
         return [classes.reshape(shape), chances.reshape(-1, *shape)]
 
 
-def write_classes(
-    image: Imagery, model: Model, path: Path, probabilities: Path | None, exact: bool
-) -> Matrix:
+def write_classes(image: Imagery, model: Model, path: Path, probabilities: Path | None) -> Matrix:
     """Write the rasters, and return how many pixels each class has."""
     classifying = _Classifying(pixel_bands(model, image), model, bool(probabilities))
     sample = classifying.prepared(classifying.image.sample(20))
     sample = sample[:, :: 1 + sample.shape[1] // 8000]
     if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaled(sample.T[::8])).mean()) > 0.5:
-        log.warning(
+        warn(
             f"{odd:.0%} of the pixels are unlike any in training. Was {image.name} aligned, "
             "denoised and scaled in the same way?"
         )
-    if not exact:
-        classifying = replace(classifying, shortcut=find_shortcut(model.pipeline, sample))
     windows, counts = classifying.image.windows(), np.zeros(len(model.classes) + 1, int)
     with ExitStack() as stack:
         colours = class_colours(model.classes, model.healthy or "h")
@@ -75,7 +67,7 @@ def write_classes(
         chances = probabilities and stack.enter_context(
             created(probabilities, model.classes, image.whole, image.transform, image.crs)
         )
-        job = [repr((classifying.image, exact, classifying.chances)), model.digest]
+        job = [repr((classifying.image, classifying.chances)), model.digest]
         blocks = map_long_run(classifying, windows, job, 4)
         for (numbers, *shares), window in zip(blocks, windows, strict=True):
             classes.write(numbers, 1, window=window)

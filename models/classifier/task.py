@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.errors import PhytoscopeError, listed
+from ...analysis.flight import imagery_in
 from ...analysis.health.survey import Labelled
 from ...analysis.health.verdicts import healthy_class
 from ...analysis.imagery.reader import Imagery
-from ...analysis.progress import log
+from ...analysis.provenance import state, warn
 from ...analysis.spectra.columns import are_moments, is_spectrum, ranges_in, wavelengths_of, within
 from ...analysis.tables.columns import as_keys, find_column
 from ...analysis.zonal.measuring import Plan
@@ -39,7 +40,7 @@ FEWEST_ROWS, MOST_ROWS, MOST_LEFT_OUT = 8, 100_000, 500
 @dataclass(frozen=True)
 class Options:
     label_field: str
-    ratings: bool = False
+    full_scale: float | None = None  # of ratings; None for classes
     method: str = "auto"
     features: str = ""
     group_field: str = ""
@@ -85,6 +86,7 @@ class Task:
     names: Matrix  # of the problem's rows, for people
     impartial: Matrix
     leaks: dict[str, Matrix]  # for each kind of leak, which test rows have it
+    flight: str  # the identity of the imagery that the held-out rows were measured on
 
     @property
     def of_leaves(self) -> bool:
@@ -143,7 +145,7 @@ class _Usable:
         rows = feature_rows(given.table.iloc[labelled], features, parameter)
         measured = is_measured(rows)
         if not measured.all():
-            log.warning(f"{(~measured).sum()} labelled rows of {parameter} have no measurements.")
+            warn(f"{(~measured).sum()} labelled rows of {parameter} have no measurements.")
         kept = labelled[measured]
         target = target[kept].astype(int if classes.names else float)
         return cls(
@@ -164,7 +166,9 @@ def prepare(
         features = within(features, ranges_in(options.wavelengths, "WAVELENGTHS"), "WAVELENGTHS")
     measured = is_measured(feature_rows(given.table, features))
     classes = (
-        Classes([]) if options.ratings else find_classes(given.labels[measured], options.grades)
+        Classes([], full_scale=options.full_scale)
+        if options.full_scale
+        else find_classes(given.labels[measured], options.grades)
     )
     healthy = healthy_class(classes.names, options.healthy)
     recipe = Recipe.of(given.table)
@@ -176,7 +180,9 @@ def prepare(
             f"Training needs {FEWEST_ROWS} to {MOST_ROWS:,} labelled rows whose labels differ, but "
             f"there are {len(usable.rows):,}. Check LABEL_FIELD, and label more or select fewer."
         )
-    grouping = choose_groups(usable.table, options.group_field)
+    grouping = choose_groups(
+        usable.table, options.group_field, usable.rows, usable.target, features
+    )
     groups = with_repeats_joined(grouping.numbers, usable.rows)
     own = Problem(usable.rows, usable.target, groups, len(classes.names), options.seed)
     training, names = np.arange(len(own)), usable.names
@@ -195,8 +201,23 @@ def prepare(
         shifts = _calibration_errors(images, usable.table, features, recipe, options.seed)
         problem = replace(problem, errors=np.pad(shifts, ((0, len(problem) - len(own)), (0, 0))))
     scheme = "test table" if test else options.validation
-    known = options, features, classes, healthy, recipe, grouping
-    return Task(*known, problem, training, folds, scheme, names, impartial, leaks)
+    state(f"The labels are from {options.label_field}, and the features are {listed(features, 6)}.")
+    return Task(
+        options=options,
+        features=features,
+        classes=classes,
+        healthy=healthy,
+        recipe=recipe,
+        grouping=grouping,
+        problem=problem,
+        training=training,
+        folds=folds,
+        scheme=scheme,
+        names=names,
+        impartial=impartial,
+        leaks=leaks,
+        flight=imagery_in((test or given).table),
+    )
 
 
 def _calibration_errors(
@@ -223,14 +244,14 @@ def _folds(problem: Problem, scheme: str, grouping: Grouping) -> list[Fold]:
         raise PhytoscopeError(
             f"Leave-one-out would train {count} times; the most is {MOST_LEFT_OUT}. Use 5-fold."
         )
-    log.info(f"Validating on {len(problem)} rows in {count} groups (by {grouping.description}).")
+    state(f"Validating on {len(problem)} rows in {count} groups (by {grouping.description}).")
     return outer_folds(problem, scheme)
 
 
 def _test_rows(test: Labelled, features: list[str], classes: Classes) -> _Usable:
     usable = _Usable.of(test, features, classes, "TEST")
     if len(unknown := test.labels[test.labels.notna() & np.isnan(classes.encode(test.labels))]):
-        log.warning(
+        warn(
             f"{len(unknown)} rows of TEST have classes not seen in training: "
             f"{listed(unknown.unique())}."
         )
@@ -257,9 +278,7 @@ def _with_test(
         groups = pd.factorize(keys, use_na_sentinel=False)[0]
     leaks = {why: flags for why, flags in leaking.items() if flags.any()}
     for why, flags in leaks.items():
-        log.warning(
-            f"{flags.sum()} of {len(test.rows)} test rows {why}, which can flatter the score."
-        )
+        warn(f"{flags.sum()} of {len(test.rows)} test rows {why}, which can flatter the score.")
     clean = test.impartial & ~np.logical_or.reduce(list(leaking.values()))
     problem = Problem(
         rows,

@@ -3,10 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ...analysis import progress
 from ...analysis.health.survey import Labelled
+from ...analysis.health.verdicts import NO_PLANT
 from ...analysis.imagery.reader import Imagery
 from ...analysis.plots.incidence import ErrorCounts
+from ...analysis.tables.columns import as_key
 from .estimators.predictors import Matrix
 from .estimators.preprocessing import Preprocessing
 from .estimators.scaling import Familiarity
@@ -53,7 +57,9 @@ def fit(task: Task, among: Callable[[Matrix], list[Candidate]]) -> Trained:
     }
     errors = None
     if task.healthy is not None:
-        fair, number = task.impartial[validated.rows], classes.names.index(task.healthy)
+        number = classes.names.index(task.healthy)
+        is_plant = np.array([as_key(name) not in NO_PLANT for name in classes.names])
+        fair = task.impartial[validated.rows] & is_plant[truth] & is_plant[said]
         errors = _error_counts(truth[fair] != number, said[fair] != number)
     with fitting_quietly():
         familiarity = Familiarity.fit(pipeline.scaled(own.rows), k_folds(own, 5))
@@ -62,7 +68,15 @@ def fit(task: Task, among: Callable[[Matrix], list[Candidate]]) -> Trained:
         features = [features[number] for number in steps.kept]
         pipeline = replace(pipeline, preprocessing=Preprocessing())
     model = Model(
-        pipeline, familiarity, features, classes.names, task.healthy, task.recipe, errors, record
+        pipeline=pipeline,
+        familiarity=familiarity,
+        features=features,
+        classes=classes.names,
+        healthy=task.healthy,
+        recipe=task.recipe,
+        errors=errors,
+        training=record,
+        flight=task.flight,
     )
     return Trained(model, validated, task)
 

@@ -1,8 +1,8 @@
 """Running a detector over imagery of any size."""
 
+import math
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice
@@ -29,11 +29,13 @@ from ...analysis.imagery.placing import plant_layer
 from ...analysis.imagery.reader import UNIT_NAMES, Imagery, Pixels, slices_within
 from ...analysis.imagery.resampled import Resampled
 from ...analysis.long_runs import Arrays, map_long_run
-from ...analysis.progress import log
+from ...analysis.provenance import warn
+from .architecture import Network, Prediction
 from .backbones import BACKBONES
-from .detector import Detector, Settings, choose_device, half_precision
-from .rcnn.inference import quicken
-from .rcnn.network import Found
+from .detector import Detector
+from .devices import choose_device, half_precision, torch_threads
+from .found import Found
+from .settings import Settings
 
 _MOST_ENLARGEMENT = 8
 # Two threads on Apple's GPU abort torch. The others go on reading while one has the device.
@@ -66,7 +68,8 @@ class _TileResult:
 class _Finding:
     """Maps a strip to its plants (`Found`'s arrays), how deep each lies in its tile, and areas."""
 
-    detector: Detector
+    network: Network
+    settings: Settings
     search: Search
     batch: int
 
@@ -74,7 +77,7 @@ class _Finding:
     def device(self) -> torch.device:
         """Chosen where the work is done, which may be another computer."""
         device = choose_device(self.search.device)
-        self.detector.network.to(device, memory_format=torch.channels_last)
+        self.network.module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return device
 
     def __call__(self, strip: Strip) -> list[NDArray[Any]]:
@@ -92,30 +95,31 @@ class _Finding:
         ]
 
     def _in_batch(self, strip: Strip, batch: list[_Tile]) -> list[_TileResult]:
-        pixels = [self.detector.settings.standardised(values) for _, _, values in batch]
-        stacked = np.stack(pixels) if pixels[1:] else pixels[0]
-        on_cpu = choose_device(self.search.device).type == "cpu"
-        with nullcontext() if on_cpu else _GPU:
+        settings, search = self.settings, self.search
+        pixels = [settings.standardised(values) for _, _, values in batch]
+        tiles = np.stack(pixels) if pixels[1:] else pixels[0][None]
+        with nullcontext() if choose_device(search.device).type == "cpu" else _GPU:
             halves = {"auto": half_precision(self.device), "bfloat16": torch.bfloat16}
-            features = self.detector.network.features_of(stacked, halves.get(self.search.precision))
-            return [
-                self._in_tile(strip, *one) for one in zip(batch, features[:, None], strict=True)
-            ]
+            predictions = self.network.predict(
+                tiles,
+                search.threshold or settings.threshold,
+                settings.overlap,
+                halves.get(search.precision),
+                search.areas,
+            )
+        return [self._placed(strip, *one) for one in zip(batch, predictions, strict=True)]
 
-    def _in_tile(self, strip: Strip, tile: _Tile, features: torch.Tensor) -> _TileResult:
-        settings, network = self.detector.settings, self.detector.network
+    def _placed(self, strip: Strip, tile: _Tile, prediction: Prediction) -> _TileResult:
         core, window, values = tile
         empty = np.isnan(values[0])
-        found = network.find(
-            features, self.search.threshold or settings.threshold, settings.overlap
-        )
-        found = found.take(~at_centres(empty, found.boxes)).moved(window.col_off, window.row_off)
+        found = prediction.found.take(~at_centres(empty, prediction.found.boxes))
+        found = found.moved(window.col_off, window.row_off)
         depths = tiling.depth_in(core, strip.view.whole, box_centres(found.boxes))
         # Two tiles may each place a plant just over the seam, so both keep it for now.
-        near = depths > -settings.plant_pixels / 4
+        near = depths > -self.settings.plant_pixels / 4
         areas = []
-        if self.search.areas:
-            classes = (network.areas(features) * ~empty)[slices_within(core, window)]
+        if prediction.areas is not None:
+            classes = (prediction.areas * ~empty)[slices_within(core, window)]
             placing = strip.view.transform * Affine.translation(core.col_off, core.row_off)
             areas = list(rasterio.features.shapes(classes, classes > 0, transform=placing))
         return _TileResult(found.take(near), depths[near], areas)
@@ -133,11 +137,12 @@ def find_plants(
     images = [image.select(settings.bands, "The detector") for image in images]
     _check_scale(settings, images)
     views = [_view(settings, image, search.plant_size) for image in images]
-    quicken(detector.network)
     batch = _tiles_at_once(search.device)
     tile, extent = search.tile or BACKBONES[settings.backbone].tile, search.extent
+    stride = detector.network.stride
+    margin = stride * math.ceil(settings.margin / stride)
     by_view = [
-        tiling.strips(view, tile, settings.margin, extent and extent.window_of(view), batch)
+        tiling.strips(view, tile, margin, extent and extent.window_of(view), batch, stride)
         for view in views
     ]
     strips = [strip for some in by_view for strip in some]
@@ -147,8 +152,9 @@ def find_plants(
         repr((views, search, batch)),
         extent.box.wkb if extent else b"",
     ]
-    with _torch_threads(max(1, thread_count() // at_once)):
-        results = iter(list(map_long_run(_Finding(detector, search, batch), strips, job, at_once)))
+    finding = _Finding(detector.network.for_inference(), settings, search, batch)
+    with torch_threads(max(1, thread_count() // at_once)):
+        results = iter(list(map_long_run(finding, strips, job, at_once)))
     blocks = [list(islice(results, len(some))) for some in by_view]
     found = [_merged(some, settings) for some in blocks]
     masks = settings.masks and search.masks
@@ -226,17 +232,7 @@ def _check_scale(settings: Settings, images: list[Imagery]) -> None:
             "trained on. Check SCALE, or train on this imagery."
         )
     if not 0.6 < ratio < 1 / 0.6:
-        log.warning(
+        warn(
             f"The values of {images[0].name} are {ratio:.2g} times those that the detector was "
             "trained on. Unless the ground is that much brighter or darker, check SCALE."
         )
-
-
-@contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

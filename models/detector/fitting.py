@@ -14,14 +14,16 @@ from ...analysis.annotations.examples import Example, count_plants
 from ...analysis.blocks import thread_count
 from ...analysis.errors import PhytoscopeError
 from ...analysis.geometry.boxes import are_rectangles, box_sizes
-from ...analysis.progress import log
+from ...analysis.provenance import state
+from .architecture import Network
 from .backbones import BACKBONES, adapted_stem, load_pretrained
 from .crops import STEP_PIXELS, CropSampler
-from .detector import Detector, Settings, choose_device
+from .detector import Detector, build_network
+from .devices import choose_device, own_random_numbers, torch_threads
+from .health_loss import HealthLoss
 from .learner import SCHEDULES, Learner
-from .rcnn.losses import HealthLoss
-from .rcnn.network import PlantRCNN
 from .scenes import Scene, read_scenes
+from .settings import Settings
 from .training import Trainer
 from .validation import Validation
 
@@ -32,7 +34,7 @@ _MOST_TRAINING_VALUES, _MOST_VALIDATION_PIXELS = 400_000_000, 12_000_000
 class Options:
     backbone: str = "auto"
     weights: Path | None = None
-    start_from: Path | None = None
+    start_from: Detector | None = None
     plant_pixels: int | None = None
     unfreeze: str = "auto"
     focal_loss: bool = False
@@ -57,17 +59,32 @@ def fit_detector(
     minutes: float,
     steps: int | None = None,
 ) -> Fitted:
+    """Train for `minutes`, or else for `steps`, and choose the thresholds on `held_out`.
+
+    `classes` are the health classes, if the detector is to judge health too.
+    """
+    with torch_threads(thread_count()), own_random_numbers(choose_device(options.device)):
+        return _fit(training, held_out, classes, options, minutes, steps)
+
+
+def _fit(
+    training: list[Example],
+    held_out: list[Example],
+    classes: list[str],
+    options: Options,
+    minutes: float,
+    steps: int | None,
+) -> Fitted:
     started = time.monotonic()
-    torch.set_num_threads(thread_count())
     torch.manual_seed(options.seed)
-    earlier = Detector.load(options.start_from) if options.start_from else None
+    earlier = options.start_from
     settings = _settings(training, classes, _backbone(options, earlier), options.plant_pixels)
-    network = settings.network()
+    network = build_network(settings)
     if earlier:
         _transfer(earlier, network, settings)
     else:
         load_pretrained(network.backbone, settings.backbone, settings.bands, options.weights)
-    network.to(choose_device(options.device))
+    network.module.to(choose_device(options.device))
 
     with progress.part(0, 0.02):
         most = _MOST_TRAINING_VALUES // len(settings.bands)
@@ -78,7 +95,7 @@ def fit_detector(
         "training_plants": count_plants(training),
         "validation_plants": count_plants(held_out),
     }
-    log.info("Training on {} plants and validating on {}.".format(*plants.values()))
+    state("Training on {} plants and validating on {}.".format(*plants.values()))
 
     black = -np.divide(settings.mean, settings.deviation, dtype=np.float32)
     epoch = max(10, sum(int(scene.background.sum()) for scene in scenes) // STEP_PIXELS)
@@ -90,7 +107,7 @@ def fit_detector(
         CropSampler(scenes, settings.plant_pixels, black),
         checks,
         _health_loss(training, len(classes), options),
-        points=settings.points,
+        settings=settings,
         seed=options.seed,
     )
     with progress.part(0.03, 1):
@@ -100,7 +117,7 @@ def fit_detector(
         "seed": options.seed,
         "steps": trainer.course.step,
         "threads": torch.get_num_threads(),
-        "matched_by": "distance" if trainer.points else "overlap",
+        "matched_by": "distance" if settings.points else "overlap",
         "validation": validation.figures,
         "history": trainer.course.history,
     }
@@ -153,14 +170,16 @@ def _settings(
     )
 
 
-def _transfer(earlier: Detector, network: PlantRCNN, settings: Settings) -> None:
+def _transfer(earlier: Detector, network: Network, settings: Settings) -> None:
     """Start from another detector's weights, as far as they fit."""
-    weights, own = earlier.network.state_dict(), network.state_dict()
+    weights, own = earlier.network.module.state_dict(), network.module.state_dict()
     stem = f"backbone.body.{network.backbone.stem_name}.weight"
     weights[stem] = adapted_stem(weights[stem], earlier.settings.bands, settings.bands)
     if earlier.settings.classes != settings.classes:
         weights = {name: w for name, w in weights.items() if not name.startswith("health_logits")}
-    network.load_state_dict({name: weights.get(name, weight) for name, weight in own.items()})
+    network.module.load_state_dict(
+        {name: weights.get(name, weight) for name, weight in own.items()}
+    )
 
 
 def _health_loss(examples: list[Example], classes: int, options: Options) -> HealthLoss:

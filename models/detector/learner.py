@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from .rcnn.network import PlantRCNN
+from .architecture import Network
 
 _RATE, _WARM_UP = 1e-3, 20
 
@@ -39,7 +39,7 @@ class Learner:
     """
 
     def __init__(
-        self, network: PlantRCNN, schedule: Unfreezing, steps_per_epoch: int, new_bands: bool
+        self, network: Network, schedule: Unfreezing, steps_per_epoch: int, new_bands: bool
     ) -> None:
         self.network, self.schedule = network, schedule
         self._thaw_step = schedule.epoch * steps_per_epoch
@@ -50,21 +50,23 @@ class Learner:
         trunk.body.requires_grad_(False)
         if new_bands and schedule.blocks is not None:
             trunk.stem.requires_grad_(True)  # pretrained filters know nothing of other bands
-        early = [weight for weight in network.parameters() if weight.requires_grad]
+        early = [weight for weight in network.module.parameters() if weight.requires_grad]
         late = [weight for part in self._late for weight in part.parameters()]
         self.optimiser = torch.optim.AdamW(
             [{"params": early}, {"params": late}], weight_decay=0.05, fused=True
         )
         self._learning = early + late
-        frozen = {id(weight) for weight in network.parameters()} - set(map(id, self._learning))
-        state = network.state_dict(keep_vars=True)
+        frozen = {id(weight) for weight in network.module.parameters()} - set(
+            map(id, self._learning)
+        )
+        state = network.module.state_dict(keep_vars=True)
         self.live = {name: w.detach() for name, w in state.items() if id(w) not in frozen}
         self.average = {name: weight.clone() for name, weight in self.live.items()}
 
     def prepare(self, step: int, slowdown: float) -> None:
         """Set modes and rates for this step."""
         thawed = step >= self._thaw_step
-        self.network.train()
+        self.network.module.train()
         self.network.backbone.body.eval()
         for part in self._late:
             part.train(thawed).requires_grad_(thawed)

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from rasterio.transform import Affine
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from ...analysis.annotations.examples import Example
 from ...analysis.blocks import map_blocks
@@ -23,13 +23,12 @@ from ...analysis.imagery.reader import (
     Pixels,
     bounds_of,
     covering,
-    grid,
     grown,
     overlap,
     slices_within,
 )
 from ...analysis.imagery.resampled import Resampled
-from .detector import Settings
+from .settings import Settings
 
 _CELL = 512
 
@@ -81,7 +80,7 @@ def read_scenes(
         shapely.prepare(marked)
         cells += [
             (zoomed, cell)
-            for cell in grid(reach, *shape)
+            for cell in subdivide(reach, *shape)
             if marked.intersects(shapely.box(*bounds_of(cell)))
         ]
     order = np.random.default_rng(0).permutation(len(cells))

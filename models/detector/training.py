@@ -13,9 +13,10 @@ from ...analysis.errors import PhytoscopeError
 from ...analysis.progress import log
 from .checkpoints import Checkpoint
 from .crops import STEP_PIXELS, CropSampler
+from .health_loss import HealthLoss
 from .learner import Learner, Weights, section
-from .rcnn.losses import HealthLoss, training_loss
 from .scenes import Scene
+from .settings import Settings
 from .validation import Validation, validate
 
 CHECKPOINT_SECONDS = 30.0
@@ -42,7 +43,7 @@ class Trainer:
     sampler: CropSampler
     validation_scenes: list[Scene]
     health_loss: HealthLoss
-    points: bool
+    settings: Settings
     seed: int
     course: Course = field(default_factory=Course)
     best: Weights = field(default_factory=dict)
@@ -79,7 +80,7 @@ class Trainer:
         if course.step % interval:
             self._check()
         self.learner.load(self.best)
-        result = validate(self.learner.network, self.validation_scenes, self.points)
+        result = validate(self.learner.network, self.validation_scenes, self.settings)
         checkpoint.remove()
         return result
 
@@ -90,7 +91,7 @@ class Trainer:
         torch.manual_seed(int(rng.integers(2**31)))
         self.learner.prepare(course.step, course.slowdown)
         crops = [self.sampler.draw(rng) for _ in range(self.sampler.batch)]
-        loss = training_loss(self.learner.network, crops, self.health_loss)
+        loss = self.learner.network.loss(crops, self.health_loss)
         if not math.isfinite(loss.item()):
             raise PhytoscopeError("Training diverged. Check ANNOTATIONS, or try another SEED.")
         self.learner.learn(loss, course.step)
@@ -100,7 +101,7 @@ class Trainer:
     def _check(self) -> None:
         course = self.course
         with self.learner.averaged():
-            result = validate(self.learner.network, self.validation_scenes, self.points)
+            result = validate(self.learner.network, self.validation_scenes, self.settings)
         loss = float(np.mean(course.losses))
         course.losses.clear()
         course.history.append(

@@ -11,8 +11,10 @@ from torchvision.ops import nms
 
 from ...analysis.geometry import matching
 from ...analysis.geometry.boxes import at_centres
-from .rcnn.network import Found, PlantRCNN
+from .architecture import Network
+from .found import Found
 from .scenes import Scene
+from .settings import Settings
 
 THRESHOLDS = np.round(np.arange(0.2, 0.91, 0.02), 2)
 _OVERLAPS = (0.3, 0.2, 0.4, 0.1)  # the first wins a tie
@@ -79,11 +81,13 @@ class _Comparison:
         return [Outcome(*(_in_scene(boxes, number) for boxes in kinds)) for number in range(count)]
 
 
-def validate(network: PlantRCNN, scenes: list[Scene], points: bool) -> Validation:
+def validate(network: Network, scenes: list[Scene], settings: Settings) -> Validation:
     """Find plants in the scenes and score them. Points are matched by distance, boxes by IoU."""
-    network.eval()
+    network.module.eval()
     found = [_find(network, scene) for scene in scenes]
-    comparison = _Comparison(scenes, found, 0.75 * network.plant_pixels if points else None)
+    comparison = _Comparison(
+        scenes, found, 0.75 * settings.plant_pixels if settings.points else None
+    )
     kept = {overlap: np.concatenate([_kept(f, overlap) for f in found]) for overlap in _OVERLAPS}
     curves = {overlap: comparison.curve(kept[overlap]) for overlap in _OVERLAPS}
     # Smoothing picks the middle of a plateau rather than a lucky spike at its edge.
@@ -112,10 +116,12 @@ def validate(network: PlantRCNN, scenes: list[Scene], points: bool) -> Validatio
     )
 
 
-def _find(network: PlantRCNN, scene: Scene) -> Found:
+def _find(network: Network, scene: Scene) -> Found:
     _, height, width = scene.pixels.shape
-    padded = np.pad(scene.pixels, ((0, 0), (0, -height % 16), (0, -width % 16)))
-    found = network.find(network.features_of(padded), THRESHOLDS[0], 1.0)
+    padded = np.pad(
+        scene.pixels, ((0, 0), (0, -height % network.stride), (0, -width % network.stride))
+    )
+    found = network.predict(padded[None].astype(np.float32), THRESHOLDS[0], 1.0)[0].found
     inside = (found.boxes[:, 2:] > 0) & (found.boxes[:, :2] < [width, height])
     found = found.take(inside.all(axis=1))
     return replace(found, boxes=found.boxes.clip(0, np.array([width, height] * 2, np.float32)))

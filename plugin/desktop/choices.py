@@ -42,6 +42,8 @@ class Choices(QObject):  # type: ignore[misc]
         kinds = Qgis.LayerFilter
         self.imagery, self.boxes = _layers(kinds.RasterLayer), _layers(kinds.PolygonLayer)
         self.plants, self.plots = _layers(kinds.PolygonLayer), _layers(kinds.PolygonLayer)
+        self.earlier = _layers(kinds.PolygonLayer)
+        self.earlier.setToolTip("The plants of an earlier flight, to count those that have died.")
         self.survey, self.survey_field = _layers(kinds.VectorLayer), QgsFieldComboBox()
         self.survey.layerChanged.connect(self._survey_chosen)
         self.bands = _text("if the file does not name them")

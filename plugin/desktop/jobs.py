@@ -48,6 +48,7 @@ def load_example(choices: Choices, canvas: Any) -> Job:
     for box, colour in ((choices.plots, "white"), (choices.boxes, _MARKED)):
         box.currentLayer().setRenderer(QgsSingleSymbolRenderer(outline(colour)))
     choices.plants.setLayer(None)
+    choices.earlier.setLayer(None)
     for line in (choices.bands, choices.scale, choices.healthy, choices.summary, choices.report):
         line.clear()
     for model in (choices.detector, choices.classifier):
@@ -220,19 +221,22 @@ def map_disease(choices: Choices, canvas: Any) -> Job:
     plants = plants_of_this_flight(choices)
     if not plants.has_verdicts():
         raise Refusal("Classify the plants first.")
+    reading = choices.reading()
     summed = yield (
         "plotsummary",
-        {
+        reading
+        | {
             "INPUT": plants.layer,
+            "IMAGERY": reading["INPUT"],
             "PLOTS": needed(
                 choices.plots.currentLayer(), "Choose the plots, or make them with Plot grid."
             ),
+            "EARLIER": choices.earlier.currentLayer(),
             "MODEL": choices.classifier.filePath(),
             "HEALTHY": choices.healthy.text(),
             "OUTPUT": choices.new_file("disease_by_plot.gpkg"),
         },
     )
-    reading = choices.reading()
     report = yield (
         "fieldreport",
         reading
@@ -250,4 +254,8 @@ def map_disease(choices: Choices, canvas: Any) -> Job:
         canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent().scaled(1.1))
     )
     canvas.refresh()
+    if not isinstance(summed["INCIDENCE"], float):
+        return (
+            "Many plants are missing, and may have died. Choose the earlier plants, and map again."
+        )
     return f"{summed['DISEASED']:,.0f} of {summed['PLANTS']:,.0f} plants in the plots are diseased."

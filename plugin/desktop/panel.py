@@ -106,6 +106,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
             ],
             "4. Plots": [
                 ("Plots", chosen.plots),
+                ("Earlier plants, if any", chosen.earlier),
                 {
                     "Plot grid": lambda: open_dialog("plotgrid"),
                     "Map disease": lambda: jobs.map_disease(chosen, canvas),

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -63,10 +63,31 @@ class Input(Kind):
 
     filter: str = ""
 
+    # What a value has, if from Python it can stand in for the file.
+    mark_of_values: ClassVar[str] = ""
+
     def checked(self, name: str, value: Any) -> Any:
+        if self.mark_of_values and hasattr(value, self.mark_of_values):
+            return value
         if not split_source(Path(value))[0].exists():
             raise PhytoscopeError(f"{name}: there is no {value}. Check the path.")
         return Path(value)
+
+
+@dataclass(frozen=True)
+class ModelInput(Input):
+    """A model file, or a model."""
+
+    filter: str = "Phytoscope models (*.zip)"
+    mark_of_values = "save"
+
+
+@dataclass(frozen=True)
+class Book(Input):
+    """A CSV or Excel file, or a table."""
+
+    filter: str = "Tables (*.csv *.xlsx *.txt *.tsv)"
+    mark_of_values = "columns"
 
 
 @dataclass(frozen=True)
@@ -86,6 +107,7 @@ class Layer(Input):
     """A vector layer; `accepts` is "polygons", "shapes" or "rows" (tables too)."""
 
     accepts: str = "shapes"
+    mark_of_values = "columns"
 
 
 @dataclass(frozen=True)
@@ -97,9 +119,9 @@ class Raster(Input):
 class Several(Input):
     """One or more files."""
 
-    def checked(self, name: str, value: Any) -> list[Path]:
-        paths = [value] if isinstance(value, str | os.PathLike) else value
-        return [Input.checked(self, name, path) for path in paths]
+    def checked(self, name: str, value: Any) -> list[Any]:
+        is_one = isinstance(value, str | os.PathLike) or hasattr(value, "columns")
+        return [Input.checked(self, name, one) for one in ([value] if is_one else value)]
 
 
 @dataclass(frozen=True)
@@ -109,13 +131,15 @@ class Rasters(Several):
 
 @dataclass(frozen=True)
 class Layers(Several):
-    pass
+    mark_of_values = "columns"
 
 
 @dataclass(frozen=True)
 class Output(Kind):
-    """Something that is written. The first of `suffixes` is the usual one."""
+    """Something that the algorithm writes itself. The first of `suffixes` is the usual one."""
 
+    optional: bool = field(default=False, kw_only=True)
+    in_python: ClassVar[str] = "a path"
     suffixes: ClassVar[tuple[str, ...]] = ()
 
     def checked(self, name: str, value: Any) -> Path:
@@ -133,7 +157,13 @@ class FolderOutput(Output):
     pass
 
 
-class LayerOutput(Output):
+class ValueOutput(Output):
+    """A table or a model that the algorithm returns, and that is written for it."""
+
+    in_python = "a table"
+
+
+class LayerOutput(ValueOutput):
     suffixes = (".gpkg", ".shp", ".geojson", ".fgb", ".csv", ".xlsx")
 
 
@@ -141,7 +171,8 @@ class RasterOutput(Output):
     suffixes = (".tif", ".tiff")
 
 
-class ModelOutput(Output):
+class ModelOutput(ValueOutput):
+    in_python = "a model"
     suffixes = (".zip",)
 
 
@@ -149,11 +180,11 @@ class ReportOutput(Output):
     suffixes = (".html", ".htm")
 
 
-class SheetOutput(Output):
+class SheetOutput(ValueOutput):
     suffixes = (".csv",)
 
 
-class WorkbookOutput(Output):
+class WorkbookOutput(ValueOutput):
     suffixes = (".xlsx",)
 
 

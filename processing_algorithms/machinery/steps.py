@@ -18,13 +18,13 @@ from .declaration import (
     Algorithm,
     Arguments,
     Parameter,
-    Results,
-    parameter_of,
     registered,
     staging_token,
 )
-from .parameters import Kind, Output
+from .edges import delivered
+from .parameters import Kind, Output, RasterOutput, ValueOutput
 from .publishing import discard
+from .results import Result
 
 
 class Step:
@@ -33,7 +33,7 @@ class Step:
     `share` is the step's part of the progress bar, relative to the others'.
     """
 
-    def __init__(self, function: Callable[..., Results], share: float = 1, /, **arguments: Any):
+    def __init__(self, function: Callable[..., Result], share: float = 1, /, **arguments: Any):
         self.algorithm = ALGORITHMS[function.__name__.replace("_", "")]
         self.share = share
         self.arguments = arguments
@@ -71,32 +71,43 @@ class Workflow(Algorithm):
         found = []
         for name, declared in inspect.signature(self.function).parameters.items():
             advanced = name not in self.shown and not isinstance(kinds[name], Output)
-            found.append(parameter_of(declared, replace(kinds[name], advanced=advanced)))
+            found.append(Parameter.of(declared, replace(kinds[name], advanced=advanced)))
         return found
 
-    def work(self, values: Mapping[str, Any]) -> Results:
+    def work(self, values: Mapping[str, Any]) -> Result:
         """The outputs in `values` are staged ones, so nothing shows until the last step is done."""
         steps: list[Step] = list(self.function(**values))
-        results: dict[Step, Results] = {}
+        results: dict[Step, Result] = {}
         done, whole = 0.0, sum(step.share for step in steps)
         with _passing() as folder:
             for step in steps:
                 log.info(f"Step {len(results) + 1} of {len(steps)}: {step.algorithm.title}.")
                 with progress.part(done / whole, (done + step.share) / whole):
-                    results[step] = _run(step.algorithm, _arguments(step, results, folder))
+                    results[step] = _run(step.algorithm, _arguments(step, results, folder), folder)
                 done += step.share
                 progress.report(done / whole)
-        (figures,) = (results[step] for step in steps if step.algorithm.id == self.figures_of)
-        return {name: figures[name] for name in self.figures}
+        return self._gathered({step.algorithm.id: result for step, result in results.items()})
+
+    def _gathered(self, results: Mapping[str, Result]) -> Result:
+        """The workflow's figures and outputs, out of each step's."""
+        gathered = Result(**{name: results[self.figures_of][name] for name in self.figures})
+        gathered.notes = list(dict.fromkeys(n for one in results.values() for n in one.notes))
+        for step in self.wiring:
+            for one in step.algorithm.parameters:
+                if isinstance(one.kind, ValueOutput) and (wire := step.arguments.get(one.argument)):
+                    setattr(
+                        gathered, wire.argument, getattr(results[step.algorithm.id], one.argument)
+                    )
+        return gathered
 
 
 def workflow(
-    title: str, figures_of: Callable[..., Results], shown: str, **labels: Kind
-) -> Callable[[Callable[Arguments, list[Step]]], Callable[Arguments, Results]]:
+    title: str, figures_of: Callable[..., Result], shown: str, **labels: Kind
+) -> Callable[[Callable[Arguments, list[Step]]], Callable[Arguments, Result]]:
     """Register a function that lists steps. Calling the result runs them."""
     source = Step(figures_of).algorithm
 
-    def register(function: Callable[Arguments, list[Step]]) -> Callable[Arguments, Results]:
+    def register(function: Callable[Arguments, list[Step]]) -> Callable[Arguments, Result]:
         return registered(
             Workflow(
                 function,
@@ -121,26 +132,38 @@ def _passing() -> Iterator[Path]:
         discard([folder])
 
 
-def _arguments(step: Step, earlier: Mapping[Step, Results], folder: Path) -> dict[str, Any]:
+def _arguments(step: Step, earlier: Mapping[Step, Result], folder: Path) -> dict[str, Any]:
+    """Tables and models pass from step to step as they are; rasters pass through `folder`."""
     arguments = {
-        name: earlier[value]["OUTPUT"] if isinstance(value, Step) else value
+        name: earlier[value].output if isinstance(value, Step) else value
         for name, value in step.arguments.items()
     }
     for one in step.algorithm.parameters:
-        if isinstance(one.kind, Output) and one.required:
-            arguments.setdefault(one.argument, folder / (step.algorithm.id + one.kind.suffixes[0]))
+        if isinstance(one.kind, RasterOutput) and one.required:
+            arguments.setdefault(one.argument, folder / f"{step.algorithm.id}.tif")
     return arguments
 
 
-def _run(algorithm: Algorithm, arguments: dict[str, Any]) -> Results:
+def _run(algorithm: Algorithm, arguments: dict[str, Any], folder: Path) -> Result:
     try:
         if _would_clash(algorithm):
-            from .worker import run_apart
-
-            return run_apart(algorithm.id, arguments, staging_token.get())
+            return _trained_apart(arguments, folder)
         return algorithm.run(arguments)
     except PhytoscopeError as error:
         raise PhytoscopeError(f"{algorithm.title}: {error}") from error
+
+
+def _trained_apart(arguments: dict[str, Any], folder: Path) -> Result:
+    from ...models.classifier.model import Model
+    from .worker import run_apart
+
+    files = {"output": arguments["output"] or folder / "classifier.zip"}
+    for name, value in arguments.items():
+        if hasattr(value, "columns"):
+            files[name] = folder / f"{name}.gpkg"
+            delivered(value.copy(deep=False), files[name])
+    figures = run_apart("trainclassifier", arguments | files, staging_token.get())
+    return Result(**figures, output=Model.load(files["output"]))
 
 
 def _would_clash(algorithm: Algorithm) -> bool:

@@ -28,7 +28,8 @@ _OUTPUT = torch.tensor(
 _SQUARES_AT_ONCE = 128  # so many stay in the processor's cache
 
 
-def quicken(module: nn.Module) -> None:
+def optimise_for_inference(module: nn.Module) -> None:
+    """Change the module in place. Its results stay the same, but for rounding."""
     _fold_batch_norms(module.eval())
     for parent in list(module.get_submodule("backbone").modules()):
         for name, child in list(parent.named_children()):

@@ -1,7 +1,7 @@
 """torchvision's Mask R-CNN, slimmed: one pyramid level, one anchor and small heads."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,55 +16,29 @@ from torchvision.ops import MultiScaleRoIAlign, nms
 
 from ....analysis.errors import present
 from ....analysis.geometry.boxes import box_centres
+from ....analysis.imagery.reader import Pixels
+from ..architecture import Prediction
 from ..backbones import STRIDE, build_trunk
+from ..crops import Crop
+from ..found import Found
+from ..health_loss import HealthLoss
+from ..settings import Settings
+from .inference import optimise_for_inference
+from .losses import AREA_CELL, MASK_SIZE, training_loss
 from .regions import aligned_regions
 
-MASK_SIZE, AREA_CELL = 20, 4
 _POOL, _HIDDEN = 5, 256
 _LEAST_VOTE, _VOTERS, _AGREEMENT = 0.2, 10, 0.45
 
 
-@dataclass(frozen=True)
-class Found:
-    """Plants in one pixel grid. `health` and `masks` have no columns without their heads."""
-
-    boxes: NDArray[Any]
-    scores: NDArray[Any]
-    health: NDArray[Any]
-    masks: NDArray[Any]
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def take(self, rows: Any) -> "Found":
-        return Found(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def moved(self, right: float, down: float) -> "Found":
-        boxes = self.boxes + np.array([right, down, right, down], float)
-        return Found(boxes, self.scores, self.health, self.masks)
-
-    @staticmethod
-    def joined(parts: "list[Found]") -> "Found":
-        filled = [part for part in parts if len(part)]
-        if not filled:
-            return Found(np.zeros((0, 4)), np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0, 0)))
-        names = [field.name for field in fields(Found)]
-        return Found(*(np.concatenate([getattr(part, name) for part in filled]) for name in names))
-
-
 class PlantRCNN(MaskRCNN):  # type: ignore[misc]
-    """Takes standardised bands whose sides are multiples of 16, at the model's own pixel size."""
+    """The `Network` of the architecture `fast`."""
 
-    def __init__(
-        self,
-        backbone: str,
-        bands: int,
-        plant_pixels: float,
-        classes: int,
-        masks: bool,
-        voting: bool = False,
-    ) -> None:
-        trunk = build_trunk(backbone, bands)
+    stride = 16
+
+    def __init__(self, settings: Settings) -> None:
+        plant_pixels, classes = settings.plant_pixels, len(settings.classes)
+        trunk = build_trunk(settings.backbone, len(settings.bands))
         width = trunk.out_channels
         super().__init__(
             trunk,
@@ -78,10 +52,11 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
             mask_head=MaskRCNNHeads(width, (32, 32), 1),
             mask_predictor=MaskRCNNPredictor(32, 32, 1),
         )
-        self.plant_pixels, self.voting = plant_pixels, voting
+        self.plant_pixels = plant_pixels
+        self.voting = not settings.points  # whose boxes all have one size
         nn.init.constant_(self.rpn.head.cls_logits.bias, -2.0)
         self.roi_heads.mask_roi_pool = None  # `pooled` serves every head
-        if not masks:
+        if not settings.masks:
             self.roi_heads.mask_head = self.roi_heads.mask_predictor = None
         self.health_features = self.health_logits = self.health_areas = None
         if classes:
@@ -94,6 +69,37 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
                 nn.Conv2d(64, (classes + 1) * (STRIDE // AREA_CELL) ** 2, 1),
                 nn.PixelShuffle(STRIDE // AREA_CELL),
             )
+
+    @property
+    def module(self) -> nn.Module:
+        """Itself."""
+        return self
+
+    def loss(self, crops: list[Crop], health_loss: HealthLoss) -> Tensor:
+        """The sum of all heads' losses."""
+        return training_loss(self, crops, health_loss)
+
+    def predict(
+        self,
+        tiles: Pixels,
+        threshold: float,
+        overlap: float,
+        half: torch.dtype | None = None,
+        areas: bool = False,
+    ) -> list[Prediction]:
+        """The trunk takes the tiles together, and the heads take them one by one."""
+        return [
+            Prediction(
+                self.find(features, threshold, overlap), self.areas(features) if areas else None
+            )
+            for features in self.features_of(tiles, half)[:, None]
+        ]
+
+    def for_inference(self) -> Self:
+        """A copy with batch norms folded in, and Winograd's convolutions where they are quicker."""
+        network = copy.deepcopy(self)
+        optimise_for_inference(network)
+        return network
 
     def anchors(self, features: Tensor) -> Tensor:
         """One plant-sized box centred on each cell of the feature map."""
