@@ -97,7 +97,8 @@ class Flight:
 
         Layers do not store folders, which can be private. The list is empty unless all are found.
         """
-        column, source = find_column(plants, "image"), plants.attrs.get(SOURCE)
+        column = find_column(plants, "image")
+        source = plants.attrs.get(SOURCE)
         names = plants[column].dropna().unique() if column and source else []
         folders = list(Path(source).absolute().parents)[:2] if source else []
         beside = [[folder / Path(str(name)).name for name in names] for folder in folders]

@@ -20,7 +20,8 @@ from .progress import log
 Task = TypeVar("Task")
 Arrays = Sequence[NDArray[Any]]
 # Shorter runs are simply repeated, and so are blocks that come nearly as fast as a disk takes them.
-KEEP_AFTER_SECONDS, MOST_BYTES_A_SECOND = 3.0, 20 * 2**20
+KEEP_AFTER_SECONDS = 3.0
+MOST_BYTES_A_SECOND = 20 * 2**20
 _scheduler: ContextVar[str] = ContextVar("scheduler", default="")
 
 
@@ -51,7 +52,8 @@ def map_long_run(
         place = dask_workers(function, address)
     else:
         place = threads(function, most_at_once)
-    started, size = time.monotonic(), 0
+    started = time.monotonic()
+    size = 0
     with place as workers:
         rest = [task for number, task in enumerate(tasks) if number not in kept]
         with contextlib.closing(in_order(workers, rest)) as fresh:
@@ -60,7 +62,8 @@ def map_long_run(
                 if number in kept:
                     result = _loaded(file) or workers.submit(task).result()
                 else:
-                    result, seconds = next(fresh), time.monotonic() - started
+                    result = next(fresh)
+                    seconds = time.monotonic() - started
                     size += sum(array.nbytes for array in result)
                     if seconds > KEEP_AFTER_SECONDS and size < seconds * MOST_BYTES_A_SECOND:
                         _keep(file, result)

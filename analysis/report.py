@@ -56,7 +56,8 @@ class Report:
         with matplotlib.rc_context(_LOOK):
             figure = Figure((width, height), layout="constrained")
             yield figure
-            picture, kind = io.BytesIO(), "jpeg" if photo else "png"
+            picture = io.BytesIO()
+            kind = "jpeg" if photo else "png"
             figure.savefig(picture, format=kind, dpi=130)
         source = f"data:image/{kind};base64,{base64.b64encode(picture.getvalue()).decode()}"
         self.blocks.append({"kind": "figure", "text": caption, "source": source, "width": width})

@@ -20,7 +20,8 @@ FORMAT_VERSION = 2
 Kind = Literal["detector", "classifier", "severity model"]
 Arrays = dict[str, NDArray[Any]]
 
-_MANIFEST, _WEIGHTS = "manifest.json", "weights.safetensors"
+_MANIFEST = "manifest.json"
+_WEIGHTS = "weights.safetensors"
 _MOST_BYTES = {_MANIFEST: 2**24, _WEIGHTS: 2**31}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, SafetensorError, EOFError, RuntimeError)
 _NONSENSE = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError)

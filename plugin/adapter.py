@@ -99,10 +99,12 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
         self, given: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         # Naming an output asks for it to be loaded, and only this context's requests are kept.
-        values, outputs = Values(self, given, context), {}
+        values = Values(self, given, context)
+        outputs = {}
         for parameter in self.declared.parameters:
             if parameter.is_a("Output") and (path := values[parameter]):
-                self.arguments[parameter.name.lower()], outputs[path] = path, parameter
+                self.arguments[parameter.name.lower()] = path
+                outputs[path] = parameter
         results = run_in_worker(
             self.declared.id, self.arguments, self.launcher, feedback, outputs, self.sources
         )

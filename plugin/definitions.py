@@ -6,7 +6,8 @@ from qgis import core
 
 from .declared import Parameter
 
-_TYPES, _FLAG = core.QgsProcessing.SourceType, core.QgsProcessingParameterDefinition.Flag
+_TYPES = core.QgsProcessing.SourceType
+_FLAG = core.QgsProcessingParameterDefinition.Flag
 _ACCEPTED = {
     "polygons": [_TYPES.TypeVectorPolygon],
     "shapes": [_TYPES.TypeVectorPolygon, _TYPES.TypeVectorPoint],
@@ -27,7 +28,8 @@ def definition(parameter: Parameter) -> Any:
 
 
 def _input(parameter: Parameter) -> Any:
-    named, default = (parameter.name, parameter.label), parameter.default
+    named = (parameter.name, parameter.label)
+    default = parameter.default
     if parameter.is_a("Several"):
         kind = _TYPES.TypeRaster if parameter.is_a("Rasters") else _TYPES.TypeVectorAnyGeometry
         return core.QgsProcessingParameterMultipleLayers(*named, kind)

@@ -115,7 +115,8 @@ class Installer(Adapter):
                 "cannot run here. Everything else is installed; Segment plants finds plants too."
             )
         feedback.setProgressText("Getting uv and Python")
-        program, python = uv.fetch(system, folder, feedback), settings.python_in(environment)
+        program = uv.fetch(system, folder, feedback)
+        python = settings.python_in(environment)
         common = ["--no-config", "--offline"] if folder else ["--no-config"]
         create = [program, "venv", *common, "--no-project", *_base_python(system, folder)]
         for line in uv.run([*create, environment], self.launcher.proxy, feedback):

@@ -104,7 +104,9 @@ class _Clock:
     """Shows progress, and the time left by the pace since progress first moved."""
 
     def __init__(self, feedback: QgsProcessingFeedback) -> None:
-        self.feedback, self.said, self.next_word = feedback, "", 0.0
+        self.feedback = feedback
+        self.said = ""
+        self.next_word = 0.0
         self.start: tuple[float, int] | None = None
 
     def show(self, percent: int) -> None:
@@ -116,5 +118,6 @@ class _Clock:
         left = (now - began) / (percent - first) * (100 - percent)
         words = f"{round(left / 60)} minutes" if left > 90 else f"{5 * round(left / 5)} seconds"
         if left > 4 and words != self.said:  # each also goes into the log, so not too often
-            self.said, self.next_word = words, now + max(5, left / 10)
+            self.said = words
+            self.next_word = now + max(5, left / 10)
             self.feedback.setProgressText(f"About {words} left")

@@ -11,7 +11,8 @@ PACKAGES = "https://files.pythonhosted.org/packages/"
 
 
 def proxy_variables() -> dict[str, str]:
-    network, types = QgsNetworkAccessManager.instance(), QNetworkProxy.ProxyType
+    network = QgsNetworkAccessManager.instance()
+    types = QNetworkProxy.ProxyType
     proxy = network.fallbackProxy()
     if network.useSystemProxy():
         proxy = QNetworkProxyFactory.systemProxyForQuery(QNetworkProxyQuery(QUrl(PACKAGES)))[0]

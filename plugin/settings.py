@@ -14,7 +14,8 @@ _KEY = f"Processing/Configuration/{_NAME}"
 def own_python() -> Path:
     """QGIS's interpreter. `sys.executable` is often QGIS itself."""
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    prefix, beside = Path(sys.prefix), Path(sys.executable).parent
+    prefix = Path(sys.prefix)
+    beside = Path(sys.executable).parent
     places = [
         prefix / f"bin/python{version}",
         prefix / "python.exe",
@@ -30,7 +31,8 @@ def in_profile() -> Path:
 
 def home() -> Path:
     """Holds uv, the environments, and a file that names the one in use. Plugin updates spare it."""
-    roaming, local = os.environ.get("APPDATA"), os.environ.get("LOCALAPPDATA")
+    roaming = os.environ.get("APPDATA")
+    local = os.environ.get("LOCALAPPDATA")
     if not (roaming and local and in_profile().is_relative_to(roaming)):
         return in_profile()
     # Managed Windows computers copy the roaming folder to a server at each sign-in. The name is

@@ -36,14 +36,18 @@ class Values:
         given: dict[str, Any],
         context: QgsProcessingContext,
     ) -> None:
-        self.algorithm, self.given, self.context = algorithm, given, context
+        self.algorithm = algorithm
+        self.given = given
+        self.context = context
         self.sources: list[str] = []  # the files behind the layers, which may be passed as copies
 
     def __getitem__(self, parameter: Parameter) -> Any:
-        name, value = parameter.name, self.given.get(parameter.name)
+        name = parameter.name
+        value = self.given.get(parameter.name)
         if QgsVariantUtils.isNull(value) or value in ("", []):
             return None
-        algorithm, asked = self.algorithm, (self.given, name, self.context)
+        algorithm = self.algorithm
+        asked = (self.given, name, self.context)
         if parameter.is_a("Output"):
             return self._output(parameter)
         if parameter.is_a("Rasters"):
@@ -63,7 +67,8 @@ class Values:
         if parameter.is_a("Number"):
             return algorithm.parameterAsDouble(*asked)
         if parameter.is_a("Extent"):
-            box, crs = algorithm.parameterAsExtent(*asked), algorithm.parameterAsExtentCrs(*asked)
+            box = algorithm.parameterAsExtent(*asked)
+            crs = algorithm.parameterAsExtentCrs(*asked)
             if box.isNull():
                 raise QgsProcessingException(f"{name} cannot be {value}. Give xmin,xmax,ymin,ymax.")
             sides = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()}"
@@ -113,7 +118,8 @@ class Values:
             path = self._temporary(Path(layer.source()).stem + ".vrt")
             gdal.Translate(path, layer.source(), outputSRS=layer.crs().toWkt())
             return path
-        path, pipe = self._temporary("raster.tif"), QgsRasterPipe()
+        path = self._temporary("raster.tif")
+        pipe = QgsRasterPipe()
         pipe.set(provider.clone())
         size = provider.xSize(), provider.ySize()
         if not all(size) or QgsRasterFileWriter(path).writeRaster(

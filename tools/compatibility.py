@@ -63,11 +63,9 @@ def desktop(folder, asked):
 def headless(folder):
     """Install offline; then interrupt an install, and see that the first one still runs."""
     variables = clean_environment(folder) | {"QT_QPA_PLATFORM": "offscreen"}
-    qgis, wheels, pins = (
-        [*bare_qgis("3.40"), "qgis_process"],
-        folder / "wheels",
-        ROOT / "resources/pins",
-    )
+    qgis = [*bare_qgis("3.40"), "qgis_process"]
+    wheels = folder / "wheels"
+    pins = ROOT / "resources/pins"
     zipfile.ZipFile(make_zip(folder)).extractall(folder / "plugins")
     variables["QGIS_PLUGINPATH"] = str(folder / "plugins")
     uv = re.search(r"/uv-([\d.]+)-", (pins / "uv.csv").read_text())[1]

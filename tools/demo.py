@@ -16,8 +16,11 @@ def step(about: str, algorithm: str, **parameters: object) -> dict:
 
 
 def demo(folder: Path, hectares: float = 0.32, minutes: float = 1.5) -> None:
-    started, field, results = time.monotonic(), folder / "simulated_field", folder / "results.gpkg"
-    mosaic, plots = field / "orthomosaic.tif", field / "plots.gpkg"
+    started = time.monotonic()
+    field = folder / "simulated_field"
+    results = folder / "results.gpkg"
+    mosaic = field / "orthomosaic.tif"
+    plots = field / "plots.gpkg"
     step("Simulating a potato trial", "simulatefield", seed=1, hectares=hectares, output=field)
     models = step(
         "Training the detector and the classifier",

@@ -32,7 +32,8 @@ def true_colour(mosaic: Path) -> QgsRasterLayer:
 
 def write_project(mosaic: Path, results: Path, project_file: Path, picture: Path) -> None:
     application.initQgis()
-    project, imagery = QgsProject.instance(), true_colour(mosaic)
+    project = QgsProject.instance()
+    imagery = true_colour(mosaic)
     plots = QgsVectorLayer(f"{results}|layername=plots", "Incidence (simulated)")
     plants = QgsVectorLayer(f"{results}|layername=plants", "Plants")
     project.setCrs(imagery.crs())
@@ -51,7 +52,8 @@ def write_project(mosaic: Path, results: Path, project_file: Path, picture: Path
         (3, [plots, imagery], imagery.extent()),
         (125, [plants, imagery], close_up),
     ):
-        view, bar = QgsLayoutItemMap(layout), QgsLayoutItemScaleBar(layout)
+        view = QgsLayoutItemMap(layout)
+        bar = QgsLayoutItemScaleBar(layout)
         view.attemptSetSceneRect(QRectF(left, 3, 119, 119))
         view.setLayers(layers)
         view.zoomToExtent(extent)

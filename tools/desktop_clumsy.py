@@ -29,7 +29,8 @@ from qgis.PyQt.QtCore import QObject, QTimer, QUrl, QVariant, pyqtSlot
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QApplication
 
-FIELD, LATER = Path(ORDERS["field"]), Path(ORDERS["later"])
+FIELD = Path(ORDERS["field"])
+LATER = Path(ORDERS["later"])
 seen.update(pressed={}, dialogs=[], opened=[], stopped=[])
 
 
@@ -56,7 +57,8 @@ def press(panel, text):
     panel.buttons[text].click()
     gc.collect()  # whatever the task needs must be held by more than luck
     wait(lambda: panel.runner.job is None)
-    answer, page = panel.runner.message.text(), panel.labelling
+    answer = panel.runner.message.text()
+    page = panel.labelling
     if page.isVisible():
         for button in (*page.keys[:2], page.undo_button, page.done):
             button.click()
@@ -103,7 +105,8 @@ def work_in(layer):
 
 
 def finding_again(panel):
-    chosen, page = panel.choices, panel.labelling
+    chosen = panel.choices
+    page = panel.labelling
     for text in ("Check imagery", "Find all plants", "Label plants"):
         click(panel, text)
     plants = chosen.plants.currentLayer()

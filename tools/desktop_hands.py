@@ -19,14 +19,16 @@ from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QMessageBox, QTextEdit
 
-ORDERS, seen = json.loads(os.environ["ORDERS"]), {"said": {}}
-FOLDER, iface, project = Path(ORDERS["folder"]), qgis.utils.iface, QgsProject.instance()
-window, canvas, registry = (
-    iface.mainWindow(),
-    iface.mapCanvas(),
-    QgsApplication.processingRegistry(),
-)
-LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
+ORDERS = json.loads(os.environ["ORDERS"])
+seen = {"said": {}}
+FOLDER = Path(ORDERS["folder"])
+iface = qgis.utils.iface
+project = QgsProject.instance()
+window = iface.mainWindow()
+canvas = iface.mapCanvas()
+registry = QgsApplication.processingRegistry()
+LEFT = Qt.MouseButton.LeftButton
+RIGHT = Qt.MouseButton.RightButton
 
 
 def pause(seconds):
@@ -37,7 +39,8 @@ def pause(seconds):
 
 def wait(done):
     """Returns the longest that the window went unanswered."""
-    longest, deadline = 0, time.monotonic() + ORDERS.get("patience", 180)
+    longest = 0
+    deadline = time.monotonic() + ORDERS.get("patience", 180)
     while not done():
         before = time.monotonic()
         assert before < deadline, "waited too long"
@@ -116,7 +119,8 @@ def look_at(layer, metres):
 
 def label(panel, field, count):
     """By key, as the truth of the simulation has it."""
-    truth, page = QgsVectorLayer(str(field / "true_plants.gpkg")), panel.labelling
+    truth = QgsVectorLayer(str(field / "true_plants.gpkg"))
+    page = panel.labelling
     for _ in range(count):
         centre = page.plants.layer.getFeature(page.queue[page.place][0]).geometry().centroid()
         nearest = min(truth.getFeatures(), key=lambda f: f.geometry().centroid().distance(centre))

@@ -44,7 +44,8 @@ from qgis.PyQt.QtWidgets import QAction, QApplication
 
 def tutorial():
     panel = show_panel()
-    chosen, page = panel.choices, panel.labelling
+    chosen = panel.choices
+    page = panel.labelling
     click(panel, "Load example field", "Train detector")
     field = Path(chosen.imagery.currentLayer().source()).parent
     picture("example")
@@ -78,7 +79,8 @@ def tutorial():
     page.view.activated.emit(page.view.setCurrentIndex(1) or 1)
     seen["false colour"] = chosen.imagery.currentLayer().renderer().usesBands()
     page.view.activated.emit(page.view.setCurrentIndex(0) or 0)
-    first, seen["plants"] = page.queue[0][0], [plants.featureCount()]
+    first = page.queue[0][0]
+    seen["plants"] = [plants.featureCount()]
     key("2")
     seen["labels"] = [plants.getFeature(first)["label"], page.place]
     key("u")
@@ -142,7 +144,8 @@ def batch(chosen):
         registry.createAlgorithmById("phytoscope:vegetationindices"), window
     )
     dialog.show()
-    table, mosaic = dialog.mainWidget(), chosen.imagery.currentLayer().source()
+    table = dialog.mainWidget()
+    mosaic = chosen.imagery.currentLayer().source()
     table.addRow(1)
     for row, index in zip(table.wrappers, ("ndvi", "ndre"), strict=True):
         for name, value in (("INPUT", [mosaic]), ("INDICES", index)):

@@ -19,7 +19,8 @@ PREFIX = CACHE / f"env-{hashlib.sha256(SPECIFICATION.read_bytes()).hexdigest()[:
 # Written last, so that an interrupted build is never taken for a finished one.
 ACTIVATION = PREFIX / "activate.sh"
 FIXTURES = ROOT / "tests/fixtures"  # which the benchmarks share
-PROJECT, PINS = ROOT / "pyproject.toml", ROOT / "resources/pins/constraints.txt"
+PROJECT = ROOT / "pyproject.toml"
+PINS = ROOT / "resources/pins/constraints.txt"
 
 
 def solve_and_install(prefix: Path, packages: list[str]) -> None:

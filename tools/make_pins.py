@@ -14,7 +14,8 @@ from make_zip import ROOT
 
 from phytoscope.plugin.systems import LINUX_PYTHONS, System, supported
 
-PROJECT, PINS = ROOT / "pyproject.toml", ROOT / "resources/pins/constraints.txt"
+PROJECT = ROOT / "pyproject.toml"
+PINS = ROOT / "resources/pins/constraints.txt"
 COMPILE = ["uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", PROJECT]
 
 

@@ -15,7 +15,8 @@ class Feedback:
     """It keeps what it is told, and cancels once the progress reaches `cancel_at`."""
 
     def __init__(self, cancel_at: float = 101) -> None:
-        self.cancel_at, self.percent = cancel_at, 0.0
+        self.cancel_at = cancel_at
+        self.percent = 0.0
         self.lines: list[str] = []
         self.warnings: list[str] = []
         self.pushInfo = self.pushConsoleInfo = self.setProgressText = self.lines.append

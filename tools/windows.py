@@ -20,7 +20,8 @@ from environment import CACHE, PINS, PREFIX, PROJECT, ROOT
 from make_zip import make_zip
 
 HOME = CACHE / "windows"
-DRIVE, WHEELS = HOME / "wine/drive_c", HOME / "wheels"
+DRIVE = HOME / "wine/drive_c"
+WHEELS = HOME / "wheels"
 PYTHON = DRIVE / "Python311"
 FOR_WINDOWS = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11.9"]
 UV = PREFIX / "bin/uv"

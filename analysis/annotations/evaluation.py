@@ -65,7 +65,8 @@ def _comparable(ours: Shapes, theirs: Shapes) -> tuple[Shapes, Shapes]:
 def _image_means(
     found: gpd.GeoDataFrame, reference: gpd.GeoDataFrame, pairs: matching.Pairs
 ) -> list[float]:
-    ours, theirs = image_keys(found), image_keys(reference)
+    ours = image_keys(found)
+    theirs = image_keys(reference)
     if ours is None or theirs is None or not set(ours) & set(theirs):
         return []
     counts = pd.concat(
@@ -89,7 +90,8 @@ def class_dice(
         shapes = pd.Series(in_metres(layer, reference))
         return {key: shapely.union_all(some.to_numpy()) for key, some in shapes.groupby(keys)}
 
-    ours, theirs = ground(found, found_field), ground(reference, reference_field)
+    ours = ground(found, found_field)
+    theirs = ground(reference, reference_field)
     scores = {}
     for name in sorted({name for name, _ in theirs}):
         shared = sum(

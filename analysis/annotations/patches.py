@@ -50,7 +50,8 @@ def split_ground(
         ]
         zone_of: Any = range(len(pieces))
     else:
-        pieces, zone_of = [], []
+        pieces = []
+        zone_of = []
         for number, example in enumerate(examples):
             shapes = shapes_in(zones, example.image.crs)
             for zone in np.flatnonzero(shapely.intersects(shapes, footprint(example.image))):
@@ -140,7 +141,8 @@ def _around_plants(
     example: Example, size: int, repeats: int, rng: np.random.Generator
 ) -> list[Window]:
     """A patch with random margins for each plant that is not yet whole in `repeats` patches."""
-    boxes, windows = example.boxes, []
+    boxes = example.boxes
+    windows = []
     last = np.maximum(np.array([example.image.width, example.image.height]) - size, 0)
     seen = np.zeros(len(boxes), int)
     for row in rng.permutation(len(boxes)):
@@ -154,7 +156,8 @@ def _around_plants(
 
 def write_patches(folder: Path, patches: list[Patch], classes: list[str]) -> None:
     def write(patch: Patch) -> None:
-        image, window = patch.example.image, patch.window
+        image = patch.example.image
+        window = patch.window
         values = np.where(
             inside(patch.ground, window), image.read_stored(window), np.float32(np.nan)
         )

@@ -22,7 +22,10 @@ from ..imagery.resampled import Resampled
 from ..imagery.writer import created_like, windows_like, write_stored
 from .registration import Fit, Matrix, Template, pyramid
 
-_MOST_KEYS, _KEYS_USED, _LARGEST_SIDE, _BANDS_AT_ONCE = 20, 6, 2048, 4
+_MOST_KEYS = 20
+_KEYS_USED = 6
+_LARGEST_SIDE = 2048
+_BANDS_AT_ONCE = 4
 _HALF = Affine.translation(0.5, 0.5)
 
 
@@ -79,7 +82,8 @@ def clearest_band(cube: Imagery) -> int:
             min(side // 2, cube.height),
         )
     )
-    edges, noise = values[:, :, 4:] - values[:, :, :-4], np.diff(values, 2, axis=2)
+    edges = values[:, :, 4:] - values[:, :, :-4]
+    noise = np.diff(values, 2, axis=2)
     ratio = np.nansum(edges**2, axis=(1, 2)) / (np.nansum(noise**2, axis=(1, 2)) + 1e-30)
     return int(ratio.argmax())
 
@@ -102,7 +106,8 @@ def align(cube: Imagery, template: int) -> Alignment:
 
     # A camera's few bands are far apart in wavelength, and there is time to look at more pixels.
     reference = Template(pyramid(read(template)), 24_000 if cube.is_cube else 250_000)
-    keys, count = [template], len(cube.bands)
+    keys = [template]
+    count = len(cube.bands)
     fits = {template: Fit(np.eye(3), 1.0, True)}
     spaced = np.unique(np.linspace(0, count - 1, _MOST_KEYS).round().astype(int))
     with threadpool_limits(1):
@@ -115,7 +120,8 @@ def align(cube: Imagery, template: int) -> Alignment:
 
     def follow(band: int) -> Fit:
         """A cube drifts smoothly, so the keys on either side nearly tell where a band lies."""
-        levels, using = pyramid(read(band)), nearest_keys(band)
+        levels = pyramid(read(band))
+        using = nearest_keys(band)
         if cube.is_cube:
             fit = reference.fit_from(_interpolated(fits, band), levels, using)
             # A poorer fit than the keys' may be a shift by one row of plants.
@@ -174,11 +180,10 @@ class _Warping:
 
     def __call__(self, task: tuple[int, Window]) -> Pixels:
         first, window = task
-        names, kept = (
-            self.cube.band_names[first : first + _BANDS_AT_ONCE],
-            inside(self.common, window),
-        )
-        result, border = np.empty((len(names), *kept.shape), np.float32), np.flatnonzero(~kept)
+        names = self.cube.band_names[first : first + _BANDS_AT_ONCE]
+        kept = inside(self.common, window)
+        result = np.empty((len(names), *kept.shape), np.float32)
+        border = np.flatnonzero(~kept)
         for out, name, warp in zip(result, names, self.warps[first:], strict=False):
             if kept.any():
                 source, matrix = warp_plan(warp, window, self.cube.whole)

@@ -27,13 +27,16 @@ def _reference(reference: Imagery, cube: Imagery, by_column: bool) -> Pixels:
             f"{reference.name} and {cube.name} have different bands. Use references from the same "
             "camera and settings."
         )
-    total, count = np.zeros((len(cube.bands), 1, reference.width)), np.zeros(reference.width)
+    total = np.zeros((len(cube.bands), 1, reference.width))
+    count = np.zeros(reference.width)
     for window in reference.windows():
-        values, columns = reference.read_stored(window), window.toslices()[1]
+        values = reference.read_stored(window)
+        columns = window.toslices()[1]
         total[:, 0, columns] += np.nansum(values, axis=1, dtype=float)
         count[columns] += np.count_nonzero(~np.isnan(values[0]), axis=0)
     if not (by_column and reference.width == cube.width):
-        total, count = total.sum(axis=2, keepdims=True), count.sum()
+        total = total.sum(axis=2, keepdims=True)
+        count = count.sum()
     # A dark frame of zeros reads as nodata.
     return np.broadcast_to(total / np.maximum(count, 1), (len(total), 1, cube.width)).astype(
         np.float32
@@ -47,7 +50,8 @@ class _Calibrating:
     gain: Pixels
 
     def __call__(self, window: Window) -> Pixels:
-        values, columns = self.cube.read_stored(window), window.toslices()[1]
+        values = self.cube.read_stored(window)
+        columns = window.toslices()[1]
         values -= self.dark[..., columns]
         values *= self.gain[..., columns]
         return values

@@ -62,7 +62,8 @@ class Extracting:
         for pixels in self._pixels(region):
             if origin is None:
                 origin = np.asarray(pixels.mean(axis=1, dtype=float))
-            away, count = pixels - origin[:, None], count + pixels.shape[1]
+            away = pixels - origin[:, None]
+            count = count + pixels.shape[1]
             for total, power in zip(powers, accumulate(repeat(away), np.multiply), strict=False):
                 total += power.sum(axis=1)
         if origin is None:
@@ -75,13 +76,16 @@ class Extracting:
     def _sampled(self, region: Region) -> Any:
         """Keeping the lowest random keys samples evenly from any number of pieces."""
         rng = np.random.default_rng([self.seed, region.row])
-        kept, keys = np.zeros((0, len(region.image.bands)), np.float32), np.zeros(0)
+        kept = np.zeros((0, len(region.image.bands)), np.float32)
+        keys = np.zeros(0)
         for pixels in self._pixels(region):
             new = rng.random((pixels.shape[1],))
             some = np.argsort(new)[: self.count]
-            kept, keys = np.vstack([kept, pixels.T[some]]), np.hstack([keys, new[some]])
+            kept = np.vstack([kept, pixels.T[some]])
+            keys = np.hstack([keys, new[some]])
             best = np.argsort(keys)[: self.count]
-            kept, keys = kept[best], keys[best]
+            kept = kept[best]
+            keys = keys[best]
         return kept
 
     def _pixels(self, region: Region) -> Iterator[Pixels]:

@@ -51,7 +51,8 @@ class _Scatter:
         values = values.astype(self.centre.dtype, copy=False)
         totals, chained = self._of_chains(values, height, width)
         # What is left: the edges, chains that touch nodata, and the step from chain to chain.
-        flat, (rows, columns) = values.reshape(len(values), -1), values.shape[1:]
+        flat = values.reshape(len(values), -1)
+        (rows, columns) = values.shape[1:]
         y, x = np.nonzero(~chained)
         totals[0] += _sums(flat.take(y * columns + x, axis=1) - self.centre[:, None])
         chained[_CHAIN - 1 :: _CHAIN] = False
@@ -62,7 +63,9 @@ class _Scatter:
 
     def _of_chains(self, values: Matrix, height: int, width: int) -> tuple[Matrix, Matrix]:
         """Both sums within whole chains, and which of the window's pixels are in one."""
-        bands, strips, starts = len(values), height // _CHAIN, max(width - _CHAIN + 1, 0)
+        bands = len(values)
+        strips = height // _CHAIN
+        starts = max(width - _CHAIN + 1, 0)
         band, row, column = values.strides
         chains = np.lib.stride_tricks.as_strided(
             values, (bands, strips, _CHAIN, starts), (band, _CHAIN * row, row + column, column)
@@ -70,10 +73,12 @@ class _Scatter:
         waves = np.empty((_CHAIN, bands, strips, starts), values.dtype)
         np.matmul(_COSINES.astype(values.dtype), chains, out=waves.transpose(1, 2, 0, 3))
         waves[0] -= _CHAIN**0.5 * self.centre[:, None, None]
-        chained, whole = np.zeros((height, width), bool), ~np.isnan(waves[0, 0])
+        chained = np.zeros((height, width), bool)
+        whole = ~np.isnan(waves[0, 0])
         for step in range(_CHAIN):
             chained[step : strips * _CHAIN : _CHAIN, step : step + starts] = whole
-        sums, totals = np.array([_sums(wave) for wave in waves], float), []
+        sums = np.array([_sums(wave) for wave in waves], float)
+        totals = []
         for effect in (_COSINES, -np.diff(_COSINES)):  # each cosine as pixels, and as differences
             total = np.tensordot(np.square(effect).sum(axis=1), sums, 1)
             total[-1] = total[:, -1] = effect.sum(axis=1) @ sums[:, -1]
@@ -116,7 +121,8 @@ def fit_transform(cube: Imagery) -> Transform:
     )  # constant and repeated bands have no noise of their own
     if not variances[-1] > 0:
         raise PhytoscopeError(f"{cube.name} is the same everywhere. Choose another cube.")
-    root, axes = np.sqrt(variances[real]), axes[:, real]
+    root = np.sqrt(variances[real])
+    axes = axes[:, real]
     eigenvalues, turn = np.linalg.eigh((axes / root).T @ signal @ (axes / root))
     turn = turn[:, ::-1]
     mean = centre + totals[0, -1, :-1] / totals[0, -1, -1]

@@ -16,9 +16,13 @@ from scipy import ndimage
 from ..imagery.reader import Pixels
 
 Matrix = NDArray[Any]
-_COARSEST_SIDE, _MOST_STEPS, _MOST_STARTS, _RIM = 64, 25, 4, 5
+_COARSEST_SIDE = 64
+_MOST_STEPS = 25
+_MOST_STARTS = 4
+_RIM = 5
 _ROW = 64  # OpenCV takes points as a map, of limited width
-_LEAST_CORRELATION, _MOST_UNCERTAINTY = 0.3, 0.25
+_LEAST_CORRELATION = 0.3
+_MOST_UNCERTAINTY = 0.25
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,8 @@ class Template:
         self.add(levels, np.eye(3))
 
     def add(self, levels: list[Pixels], warp: Matrix) -> None:
-        back, flags = _scaled(warp, len(levels) - 1)[:2], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        back = _scaled(warp, len(levels) - 1)[:2]
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         self.coarsest.append(
             np.nan_to_num(cv2.warpAffine(levels[-1], back, levels[-1].shape[::-1], flags=flags))
         )
@@ -110,7 +115,8 @@ class Template:
         Rows and plots repeat, so a shift by a whole period fits nearly as well as the true one.
         `thorough` follows several likely shifts to the end, and not just until one converges.
         """
-        fits, top = [], len(levels) - 1
+        fits = []
+        top = len(levels) - 1
         for x, y in self._likely_shifts(levels[top], using):
             fit = self._descended(levels, top, using, _shift(x, y))
             fits.append(fit)
@@ -144,19 +150,22 @@ class Template:
         return list(zip(x[best] - reach, y[best] - reach, strict=True))
 
     def _refined(self, plane: Pixels, level: int, using: list[int], warp: Matrix) -> Fit:
-        samples, points = np.stack([self.samples[level][n] for n in using]), self.points[level]
+        samples = np.stack([self.samples[level][n] for n in using])
+        points = self.points[level]
         known = np.isfinite(samples).all(axis=(0, 1))
         half = np.array(self.shapes[level][::-1]) / 2
         centred = np.array([[1 / half[0], 0, -1], [0, 1 / half[1], -1], [0, 0, 1]])
         terms = centred.astype(np.float32) @ points
-        step, pace = np.zeros((2, 3)), 1.0
+        step = np.zeros((2, 3))
+        pace = 1.0
         for _ in range(_MOST_STEPS):
             seen = _at(plane, points, warp)
             unseen = np.flatnonzero(~known | np.isnan(seen))
             seen[unseen] = samples[:, :, unseen] = 0
             if len(seen) - len(unseen) < 100 or not seen.any():
                 return Fit(warp, 0.0, False)
-            known[unseen], values = False, samples[:, 0]
+            known[unseen] = False
+            values = samples[:, 0]
             blend = _solved(values, seen)[0].astype(np.float32)
             blended = (blend @ samples.reshape(len(blend), -1)).reshape(3, -1)
             motion = (blended[1:, None] * terms).reshape(6, -1)
@@ -177,7 +186,8 @@ class Template:
 
 def _solved(rows: Matrix, wanted: Matrix) -> tuple[Matrix, Matrix]:
     """The least-squares weights of `rows`, and their variances."""
-    products, aims = (rows @ rows.T).astype(float), (rows @ wanted).astype(float)
+    products = (rows @ rows.T).astype(float)
+    aims = (rows @ wanted).astype(float)
     size = np.sqrt(products.diagonal()) + 1e-30
     inverse = np.linalg.inv(products / np.outer(size, size) + 1e-5 * np.eye(len(size))) / np.outer(
         size, size
@@ -191,7 +201,8 @@ def _solved(rows: Matrix, wanted: Matrix) -> tuple[Matrix, Matrix]:
 def _strong_points(plane: Pixels, count: int) -> Matrix:
     """The steepest pixel of each cell of a grid, so that the points cover the whole image."""
     side = max(1, round((plane.size / count) ** 0.5))
-    rows, columns = plane.shape[0] // side, plane.shape[1] // side
+    rows = plane.shape[0] // side
+    columns = plane.shape[1] // side
     # Choosing by smoothed edges keeps the template's own noise out of the choice.
     steep = _edges(_smoothed(plane, 1.5))[: rows * side, : columns * side]
     best = (

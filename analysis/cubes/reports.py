@@ -16,7 +16,8 @@ _STUDY_INDICES = ["ndvi", "ndre", "osavi2", "mtci"]
 
 
 def write_alignment_report(path: Path, table: pd.DataFrame, template: int) -> None:
-    report, failed = Report("Band alignment"), table[table["converged"] == 0]
+    report = Report("Band alignment")
+    failed = table[table["converged"] == 0]
     report.text(
         f"{len(table)} bands, aligned to {table['band'][template]}. Shifts are at the image's "
         "centre."
@@ -101,7 +102,8 @@ def _histograms(report: Report, stages: pd.Series, regions: list[Region], names:
     colours = class_colours(sorted(stages.dropna().unique()))
     with report.figure("Pixels around the trees of each stage, ground included.", 7.5, 5) as figure:
         for place, name in enumerate(names, 1):
-            axes, known = figure.add_subplot(2, 2, place), np.isfinite(planes[name])
+            axes = figure.add_subplot(2, 2, place)
+            known = np.isfinite(planes[name])
             low, high = np.percentile(planes[name][known], [2, 98])
             edges = np.linspace(low, high, 50)
             for stage, colour in colours.items():

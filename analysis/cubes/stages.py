@@ -83,11 +83,17 @@ class Rules:
                 f"{listed(name.removeprefix('share_') for name in shares)}. Rename them, or give a "
                 "MODEL."
             )
-        h, b, g = shares["share_h"], shares["share_b"], shares["share_g"]
+        h = shares["share_h"]
+        b = shares["share_b"]
+        g = shares["share_g"]
         if "share_a" in shares:
-            healthy, dead, early = 70, 50, shares["share_a"] > (self.early_ratio or 1) * b
+            healthy = 70
+            dead = 50
+            early = shares["share_a"] > (self.early_ratio or 1) * b
         else:
-            healthy, dead, early = 60, 40, h >= (self.early_ratio or 0.5) * b
+            healthy = 60
+            dead = 40
+            early = h >= (self.early_ratio or 0.5) * b
         tests = [h > (self.healthy_above or healthy), g > (self.dead_above or dead), early]
         return pd.Series(np.select(tests, ["healthy", "C", "A"], "B"), shares.index).where(
             h.notna()

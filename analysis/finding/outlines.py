@@ -57,7 +57,8 @@ class _Tracing:
         ):
             outline = None
             if window := overlap(covering(box.round()), group.window):
-                x, y = np.linspace(-1, 1, window.width), np.linspace(-1, 1, window.height)[:, None]
+                x = np.linspace(-1, 1, window.width)
+                y = np.linspace(-1, 1, window.height)[:, None]
                 # A box's corners hold its neighbours' leaves.
                 mask = green[slices_within(window, group.window)] & (x**2 + y**2 < 1.3)
                 outline = traced(mask, bounds_of(window))

@@ -24,7 +24,9 @@ from .extent import Extent
 from .outlines import traced
 from .tiling import Strip
 
-_PLANT_PIXELS, _TILE, _MARGIN = 24, 768, 64
+_PLANT_PIXELS = 24
+_TILE = 768
+_MARGIN = 64
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,8 @@ def segment(
 
 def _parting_value(image: Imagery, index: str) -> float:
     """Otsu's threshold, kept near the usual one so that bare soil is not split in two."""
-    green, usual = Planes.of(image, image.sample())[index], CANOPY_THRESHOLDS[index]
+    green = Planes.of(image, image.sample())[index]
+    usual = CANOPY_THRESHOLDS[index]
     green = green[np.isfinite(green)].clip(-1, 1)
     value = float(np.clip(threshold_otsu(green), usual / 2, usual + 0.2)) if len(green) else usual
     state(f"{image.name}: canopy is where {index} is above {value:.2f}.")

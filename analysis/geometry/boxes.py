@@ -25,10 +25,12 @@ def are_rectangles(shapes: Shapes) -> NDArray[np.bool_]:
 
 def without_corners(shapes: Shapes) -> Shapes:
     """Each box as the ellipse inside it; other shapes as they are."""
-    drawn, result = are_rectangles(shapes), shapes.copy()
+    drawn = are_rectangles(shapes)
+    result = shapes.copy()
     corners = shapely.get_coordinates(shapes[drawn]).reshape(-1, 5, 2)
     turn = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-    unit, sides = np.column_stack([np.cos(turn), np.sin(turn)]), np.diff(corners[:, :3], axis=1)
+    unit = np.column_stack([np.cos(turn), np.sin(turn)])
+    sides = np.diff(corners[:, :3], axis=1)
     result[drawn] = shapely.polygons(corners[:, :4].mean(axis=1, keepdims=True) + unit @ sides / 2)
     return result
 
@@ -58,7 +60,8 @@ def annotation_boxes(shapes: Shapes, pixels: Affine, point_size: Sequence[float]
                 "ANNOTATIONS are points, which have no size. Set PLANT_SIZE to a typical plant's "
                 "width in metres (in pixels if the images are not georeferenced)."
             )
-        middle, half = centres(in_pixels[points]), np.asarray(point_size) / 2
+        middle = centres(in_pixels[points])
+        half = np.asarray(point_size) / 2
         boxes[points] = np.hstack([middle - half, middle + half])
     return boxes
 

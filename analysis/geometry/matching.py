@@ -35,7 +35,8 @@ def overlapping(found: Shapes, reference: Shapes, least_iou: float) -> Pairs:
 
 def nearby(found: Shapes, reference: Shapes, distance: float) -> Pairs:
     """Every pair whose centres are at most `distance` apart."""
-    found, reference = shapely.centroid(found), shapely.centroid(reference)
+    found = shapely.centroid(found)
+    reference = shapely.centroid(reference)
     first, second = shapely.STRtree(reference).query(found, "dwithin", distance)
     return Pairs(first, second, 1 - shapely.distance(found[first], reference[second]) / distance)
 

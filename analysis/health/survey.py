@@ -118,7 +118,8 @@ def join_survey(
 
 def _by_position(survey: gpd.GeoDataFrame, plants: gpd.GeoDataFrame) -> tuple[Numbers, Numbers]:
     """A point labels the plant that contains it; a polygon, the plant that it coincides with."""
-    marks, shapes = shapes_in(survey, plants.crs), plants.geometry.to_numpy()
+    marks = shapes_in(survey, plants.crs)
+    shapes = plants.geometry.to_numpy()
     together = same_image(survey, plants)
     is_point = shapely.get_dimensions(marks) == 0
     record, plant = shapely.STRtree(shapes).query(only(marks, is_point), "intersects")

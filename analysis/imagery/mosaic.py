@@ -77,8 +77,10 @@ def _are_tiles(one: Imagery, other: Imagery) -> bool:
         return True
     if shared.width * shared.height > 0.9 * max(one.width * one.height, other.width * other.height):
         return False
-    height, width = min(shared.height, 48), min(shared.width, 48)
-    ours, theirs = [], []
+    height = min(shared.height, 48)
+    width = min(shared.width, 48)
+    ours = []
+    theirs = []
     for share in _SAMPLED:
         left = shared.col_off + int(share * (shared.width - width))
         piece = Window(left, shared.row_off + int(share * (shared.height - height)), width, height)

@@ -20,7 +20,8 @@ from .reader import UNIT_NAMES, Band, File, Imagery, opened
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".jpg", ".jpeg", ".png", ".vrt", ".jp2", ".hdr"}
 _ENVI_DATA_SUFFIXES = ("", ".raw", ".img", ".dat", ".bil", ".bip", ".bsq")
-MOST_PIXELS, MOST_BANDS = 10**11, 5000
+MOST_PIXELS = 10**11
+MOST_BANDS = 5000
 _RGB = ["red", "green", "blue"]
 # Glare and white panels pass 100%, but not for a hundredth of an image and not by this much.
 _BRIGHTEST_REFLECTANCE = 1.6

@@ -59,7 +59,8 @@ def same_image(
     Photos share their coordinates, and so do flights over one field, so there the `image` columns
     must agree. Otherwise position is enough, as between a mosaic and its rotated copy.
     """
-    one, other = image_keys(first), image_keys(second)
+    one = image_keys(first)
+    other = image_keys(second)
     photos = first.crs is None and second.crs is None
     if one is not None and other is not None:
         if photos or len(set(one) & set(other)) > 1:
@@ -77,17 +78,16 @@ def seam_doubles(plants: gpd.GeoDataFrame) -> NDArray[np.bool_]:
 
     Raises if so many do that the images must be different flights.
     """
-    images, shapes = image_keys(plants), plants.geometry.to_numpy()
+    images = image_keys(plants)
+    shapes = plants.geometry.to_numpy()
     doubles = np.zeros(len(plants), bool)
     if plants.crs is None or images is None or len(set(images)) < 2:
         return doubles
     bounds = shapely.bounds(shapes)
     size = np.nanmedian((bounds[:, 2:] - bounds[:, :2]).max(axis=1))
     one, other = shapely.STRtree(shapes).query(shapes, "dwithin", size / 10)
-    area, shared = (
-        shapely.area(shapes),
-        shapely.area(shapely.intersection(shapes[one], shapes[other])),
-    )
+    area = shapely.area(shapes)
+    shared = shapely.area(shapely.intersection(shapes[one], shapes[other]))
     together = np.maximum(bounds[one, 2:], bounds[other, 2:]) - np.minimum(
         bounds[one, :2], bounds[other, :2]
     )
@@ -154,13 +154,15 @@ def _claim(
     if len(images) == 1:
         owner[free] = 0
         return
-    depth, times = np.full(len(owner), -np.inf), np.zeros(len(owner), int)
+    depth = np.full(len(owner), -np.inf)
+    times = np.zeros(len(owner), int)
     for number, (hits, image) in enumerate(zip(touching, images, strict=True)):
         hits = hits[free[hits]]
         x, y = ~image.transform * centres(shapes[image.crs][hits]).T
         inside = np.minimum.reduce([x, y, image.width - x, image.height - y])
         deeper = inside > depth[hits]
-        owner[hits[deeper]], depth[hits[deeper]] = number, inside[deeper]
+        owner[hits[deeper]] = number
+        depth[hits[deeper]] = inside[deeper]
         times[hits] += inside > 0
     if 2 * np.count_nonzero(times > 1) > np.count_nonzero(times):
         raise PhytoscopeError(

@@ -21,7 +21,8 @@ def check_band_order(images: list[Imagery]) -> None:
         with suppress(PhytoscopeError):  # an empty tile, or one with other bands
             samples.append(image.select(roles, "").sample())
     band = dict(zip(roles, np.hstack(samples), strict=True))
-    red, nir = band["red"], band["nir"]
+    red = band["red"]
+    nir = band["nir"]
     # In raw counts each band has a gain of its own, so only a gross difference means anything.
     calibrated = first.units == "reflectance"
     dark = (red > (1.2 if calibrated else 2.5) * nir) & (red > 1.3 * band.get("green", nir))

@@ -32,7 +32,8 @@ class _Indexing:
 
     def __call__(self, window: Window) -> list[Pixels]:
         """Tile by tile: its temporaries stay in the cache, and GDAL writes it without a copy."""
-        values, results = self.image.read(window), []
+        values = self.image.read(window)
+        results = []
         for tile in subdivide(window, TILE, TILE):
             planes = Planes.of(self.image, values[:, *slices_within(tile, window)].copy())
             results.append(

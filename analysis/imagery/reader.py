@@ -237,7 +237,8 @@ class Imagery:
         """Some valid pixels from across the image, as (bands, pixels), always the same ones."""
         windows = self.windows(2**15)
         if self.is_cube:  # each read of so many bands has a high fixed cost
-            windows, pieces = self.windows(2**16), pieces // 2
+            windows = self.windows(2**16)
+            pieces = pieces // 2
         found: list[Pixels] = []
         for number in np.random.default_rng(0).permutation(len(windows)):
             values = self.read(windows[number]).reshape(len(self.bands), -1)[
@@ -290,12 +291,14 @@ class Imagery:
 def _nodata_mask(values: Pixels, nodata: float | None) -> NDArray[np.bool_] | None:
     """Which pixels hold no data, or None if all hold some."""
     if len(values) <= MOST_CAMERA_BANDS:  # a quicker look, which a cube's noise would defeat
-        lowest, highest = values.min(), values.max()
+        lowest = values.min()
+        highest = values.max()
         floor = 0 if len(values) > 1 else _LOWEST_REAL_VALUE
         declared = nodata is not None and lowest <= nodata <= highest
         if lowest > floor and highest < np.inf and not declared:
             return None
-    darkest, brightest = values.min(axis=0), values.max(axis=0)
+    darkest = values.min(axis=0)
+    brightest = values.max(axis=0)
     invalid = ~(darkest > _LOWEST_REAL_VALUE) | (brightest == np.inf)
     if nodata in (0, 255):
         # A leaf in deep shade or in glare reaches these values in one band, but not in all.
@@ -308,7 +311,8 @@ def _nodata_mask(values: Pixels, nodata: float | None) -> NDArray[np.bool_] | No
 
 
 def overlap(first: Window, second: Window) -> Window | None:
-    left, top = max(first.col_off, second.col_off), max(first.row_off, second.row_off)
+    left = max(first.col_off, second.col_off)
+    top = max(first.row_off, second.row_off)
     right = min(first.col_off + first.width, second.col_off + second.width)
     bottom = min(first.row_off + first.height, second.row_off + second.height)
     return Window(left, top, right - left, bottom - top) if right > left and bottom > top else None
@@ -321,7 +325,8 @@ def grown(window: Window, margin: int) -> Window:
 
 def covering(bounds: Sequence[float]) -> Window:
     """The smallest window that holds (left, top, right, bottom) in pixels."""
-    left, top = math.floor(bounds[0]), math.floor(bounds[1])
+    left = math.floor(bounds[0])
+    top = math.floor(bounds[1])
     return Window(left, top, math.ceil(bounds[2]) - left, math.ceil(bounds[3]) - top)
 
 
@@ -331,5 +336,6 @@ def bounds_of(window: Window) -> tuple[int, int, int, int]:
 
 
 def slices_within(inner: Window, outer: Window) -> tuple[slice, slice]:
-    top, left = inner.row_off - outer.row_off, inner.col_off - outer.col_off
+    top = inner.row_off - outer.row_off
+    left = inner.col_off - outer.col_off
     return slice(top, top + inner.height), slice(left, left + inner.width)

@@ -29,7 +29,8 @@ class Resampled:
 
     @property
     def whole(self) -> Window:
-        width, height = self.source.width * self.zoom_x, self.source.height * self.zoom_y
+        width = self.source.width * self.zoom_x
+        height = self.source.height * self.zoom_y
         return Window(0, 0, math.ceil(width), math.ceil(height))
 
     @property

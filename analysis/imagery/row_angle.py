@@ -16,7 +16,8 @@ from .products import inside
 from .reader import Imagery, bounds_of, covering
 from .resampled import Resampled
 
-_PATCH, _MOST_PATCHES = 768, 12
+_PATCH = 768
+_MOST_PATCHES = 12
 _ANGLES = np.arange(0, 180, 0.1)
 
 
@@ -31,13 +32,15 @@ def find_row_angle(image: Imagery, boundary: Any) -> float:
     patches = subdivide(covering(field.bounds), _PATCH, _PATCH)
     cover = [shapely.clip_by_rect(field, *bounds_of(patch)).area for patch in patches]
     order = np.random.default_rng(0).permutation(len(patches))
-    power, used = np.zeros((2 * _PATCH, 2 * _PATCH)), 0
+    power = np.zeros((2 * _PATCH, 2 * _PATCH))
+    used = 0
     for number in sorted(order, key=lambda n: -round(cover[n] / _PATCH**2, 1)):
         if cover[number] and (pattern := _pattern(view, index, patches[number], field)) is not None:
             power += np.abs(fft.fftshift(fft.fft2(pattern, power.shape))) ** 2
             if (used := used + 1) == _MOST_PATCHES:
                 break
-    radii, turn = np.arange(8, _PATCH / 2), np.radians(_ANGLES)[:, None]
+    radii = np.arange(8, _PATCH / 2)
+    turn = np.radians(_ANGLES)[:, None]
     rays = ndimage.map_coordinates(
         power, [_PATCH + radii * np.sin(turn), _PATCH + radii * np.cos(turn)], order=1
     )
@@ -48,7 +51,8 @@ def find_row_angle(image: Imagery, boundary: Any) -> float:
         )
     across = math.radians(_ANGLES[strength.argmax()])
     step = image.ground * view.transform
-    x, y = -math.sin(across), math.cos(across)
+    x = -math.sin(across)
+    y = math.cos(across)
     angle = math.degrees(math.atan2(step.d * x + step.e * y, step.a * x + step.b * y))
     return round((angle + 90) % 180 - 90, 2)
 

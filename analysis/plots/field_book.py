@@ -63,7 +63,8 @@ def with_field_book(
 
 def _position_columns(book: pd.DataFrame) -> list[str]:
     """The columns that give a plot's row and its column, if both hold whole numbers."""
-    row, column = column_for(book, "row"), column_for(book, "column")
+    row = column_for(book, "row")
+    column = column_for(book, "column")
     if not column and (tier := find_column(book, "range")) and tier != row:
         row, column = tier, row  # breeders count ranges one way, and rows the other
     names = [name for name in (row, column) if name and book[name].dtype.kind in "iuf"]
@@ -103,7 +104,8 @@ def _by_position(grid: pd.DataFrame, book: pd.DataFrame, axes: list[str]) -> np.
     fitting = []
     for names in (axes, axes[::-1]):
         places = book[names].to_numpy(float, na_value=np.nan)
-        lowest, highest = np.nanmin(places, axis=0), np.nanmax(places, axis=0)
+        lowest = np.nanmin(places, axis=0)
+        highest = np.nanmax(places, axis=0)
         # Numbers that run on from a neighbouring trial count from the first, if they fill the grid.
         start = np.where(highest - lowest + 1 == shape, lowest, 1)
         if (lowest >= start).all() and (highest - start < shape).all():

@@ -46,7 +46,8 @@ def write_field_report(
     images: list[Imagery],
 ) -> None:
     """A page on the plots' measure. With classified `plants` and their `images`, it shows some."""
-    report, table = Report(title), plots.table
+    report = Report(title)
+    table = plots.table
     values = measure.shown(require_numbers(table, measure.name, "VALUE_FIELD"))
     counted = f" with {table['plants'].sum():,} plants" if "plants" in table else ""
     mean, low, high = (
@@ -185,14 +186,13 @@ def _thumbnails(
         for row, bounds in zip(
             rows, shapely.bounds(transformed(shapes, ~image.transform)), strict=True
         ):
-            middle, half = (
-                (bounds[:2] + bounds[2:]) / 2,
-                np.clip(0.6 * (bounds[2:] - bounds[:2]).max(), 8, 500),
-            )
+            middle = (bounds[:2] + bounds[2:]) / 2
+            half = np.clip(0.6 * (bounds[2:] - bounds[:2]).max(), 8, 500)
             crops.append(
                 (chosen.iloc[row], image.read(covering([*(middle - half), *(middle + half)])))
             )
-    names, confidence = images[0].band_names, companion(plants, health, "confidence")
+    names = images[0].band_names
+    confidence = companion(plants, health, "confidence")
     white = float(
         np.nanpercentile(np.hstack([crop[shown_bands(names)].ravel() for _, crop in crops]), 99.5)
     )

@@ -70,7 +70,8 @@ def lay_grid(
     row, column = (place, line) if by_columns else (line, place)
 
     def on_field(shares: Any) -> Any:
-        u, v = shares[:, :1], shares[:, 1:]
+        u = shares[:, :1]
+        v = shares[:, 1:]
         return (1 - v) * ((1 - u) * origin + u * east) + v * ((1 - u) * north + u * far)
 
     shapes = shapely.transform(

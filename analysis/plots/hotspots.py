@@ -15,7 +15,8 @@ from ..arrays import Floats
 from ..errors import PhytoscopeError
 from ..geometry.shapes import centres, in_metres, metric, transformed
 
-MOST_LINKS, MOST_GRADED = 20_000_000, 20_000
+MOST_LINKS = 20_000_000
+MOST_GRADED = 20_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ def find_hotspots(
     """Moran's I for the whole; Getis and Ord's Gi* for each place, at a false discovery `rate`."""
     points = centres(in_metres(layer, layer))
     known = np.flatnonzero(np.isfinite(values) & ~np.isnan(points[:, 0]))
-    points, values = points[known], values[known]
+    points = points[known]
+    values = values[known]
     if len(known) < 10 or not np.ptp(values):
         raise PhytoscopeError(
             "Hotspots take at least 10 features whose values differ. Check HEALTH_FIELD or "
@@ -57,7 +59,8 @@ def find_hotspots(
     count = np.diff(near.indptr)
     moran, moran_p = _moran(near, values, seed)
     local = near @ values + values
-    size, total = count + 1, len(values)
+    size = count + 1
+    total = len(values)
     z = (local - size * values.mean()) / (
         values.std() * np.sqrt(size * np.maximum(total - size, 1) / (total - 1))
     )
@@ -81,14 +84,16 @@ def _moran(near: csr_matrix, values: Floats, seed: int) -> tuple[float, float]:
     def index(deviations: Floats) -> float:
         return float(scale * (deviations @ (near @ deviations / np.maximum(neighbours, 1))))
 
-    rng, observed = np.random.default_rng(seed), index(centred)
+    rng = np.random.default_rng(seed)
+    observed = index(centred)
     as_high = sum(index(rng.permutation(centred)) >= observed for _ in range(999))
     return observed, (1 + as_high) / 1000
 
 
 def _permuted(local: Any, size: Any, values: Any, seed: int) -> Any:
     """How often a neighbourhood of each size, drawn at random, sums to as much."""
-    rng, p = np.random.default_rng(seed), np.ones(len(local))
+    rng = np.random.default_rng(seed)
+    p = np.ones(len(local))
     draws = np.array([rng.choice(values, size.max(), replace=False) for _ in range(19_999)]).cumsum(
         axis=1
     )

@@ -65,5 +65,6 @@ def corrected(flagged: Any, total: Any, errors: ErrorCounts) -> tuple[Any, Any, 
         + (1 - share) ** 2 * specificity_variance
     )
     middle = share + 2 * Z**2 * (share * sensitivity_variance - (1 - share) * specificity_variance)
-    half, estimate = Z * np.sqrt(variance) / youden, np.clip(estimate, 0, 1)
+    half = Z * np.sqrt(variance) / youden
+    estimate = np.clip(estimate, 0, 1)
     return estimate, np.clip(middle - half, 0, estimate), np.clip(middle + half, estimate, 1)

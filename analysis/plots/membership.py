@@ -53,7 +53,8 @@ class Plots:
         shapes = layer.geometry.to_numpy()
         outer, inner = shapely.STRtree(shapes).query(shapes, "intersects")
         pairs = (outer != inner) & same_image(layer, layer)(outer, inner)
-        outer, inner = outer[pairs], inner[pairs]
+        outer = outer[pairs]
+        inner = inner[pairs]
         shared = shapely.area(shapely.intersection(shapes[outer], shapes[inner]))
         covers = shared > 0.9 * shapely.area(shapes[inner])
         held = np.bincount(outer[covers], minlength=len(layer))
@@ -98,7 +99,8 @@ class Plots:
             theirs = Plots.of(flight, self.column if self.column in flight else "")
             rows = theirs.table.set_axis(as_keys(theirs.table[theirs.column])).reindex(names)
             for name in self.table.columns.intersection(rows.columns).drop("geometry", "ignore"):
-                ours, others = as_keys(self.table[name]), as_keys(rows[name]).set_axis(names.index)
+                ours = as_keys(self.table[name])
+                others = as_keys(rows[name]).set_axis(names.index)
                 if (ours.notna() & others.notna() & (ours != others)).any():
                     changing.add(name)
         return Plots(self.table.drop(columns=list(changing - {None, self.column})), self.column)
@@ -109,13 +111,15 @@ class Plots:
         points = shapely.centroid(shapes_in(plants, self.table.crs))
         plot, plant = shapely.STRtree(points).query(outlines, "intersects")
         together = same_image(plants, self.table)(plant, plot)
-        plot, plant = plot[together], plant[together]
+        plot = plot[together]
+        plant = plant[together]
         if len(plants) and not len(plant):
             raise PhytoscopeError(
                 "No plant lies in any plot: the layers do not overlap. Check that both show the "
                 "same field and have the right CRS."
             )
-        depth, disputed = np.zeros(len(plant)), np.bincount(plant, minlength=1)[plant] > 1
+        depth = np.zeros(len(plant))
+        disputed = np.bincount(plant, minlength=1)[plant] > 1
         depth[disputed] = shapely.distance(
             points[plant[disputed]], shapely.boundary(outlines)[plot[disputed]]
         )

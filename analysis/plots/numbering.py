@@ -39,7 +39,8 @@ def number_layer(
     pattern = find_pattern((points + apart)[placed], corner, angle, spacing)
     if pattern is None:
         return None
-    numbers, found = np.full((len(plants), 2), np.nan), []
+    numbers = np.full((len(plants), 2), np.nan)
+    found = []
     bounded = plots is not None and plots.drawn
     for plot, members in pd.Series(placed).groupby(plot_of[placed]):
         numbers[members], gaps = number_rows(points[members], pattern, bounded, serpentine)

@@ -49,11 +49,9 @@ def area_severity(
 ) -> pd.DataFrame:
     """`severity` in percent, empty for a plot without canopy, and `canopy_cover` from 0 to 1."""
     counts = class_counts(classes, plots, healthy + diseased, "INPUT")
-    ill, canopy, seen = (
-        counts[:, len(healthy) : -1].sum(axis=1),
-        counts[:, :-1].sum(axis=1),
-        counts[:, -1],
-    )
+    ill = counts[:, len(healthy) : -1].sum(axis=1)
+    canopy = counts[:, :-1].sum(axis=1)
+    seen = counts[:, -1]
     return pd.DataFrame(
         {
             "severity": 100 * ill / np.where(canopy, canopy, np.nan),

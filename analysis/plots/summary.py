@@ -81,7 +81,8 @@ class Stand:
 def summarise_plots(plots: Plots, stand: Stand, errors: ErrorCounts | None) -> pd.DataFrame:
     """The plots with their counts and incidence. Lost plants count as diseased."""
     counts = stand.counts
-    flagged, lost = counts[State.DISEASED].to_numpy(), counts[State.LOST].to_numpy()
+    flagged = counts[State.DISEASED].to_numpy()
+    lost = counts[State.LOST].to_numpy()
     rated = flagged + counts[State.HEALTHY].to_numpy()
     living = rated + counts[State.UNRATED].to_numpy()
     of_living = flagged / np.where(rated, rated, np.nan)
@@ -113,7 +114,8 @@ def summarise_plots(plots: Plots, stand: Stand, errors: ErrorCounts | None) -> p
 
 def hidden_deaths(stand: Stand) -> Flags:
     """The plots with far more gaps than usual, in a diseased field with no earlier flight."""
-    counts, gaps = stand.counts, stand.gaps.fillna(0).to_numpy(int)
+    counts = stand.counts
+    gaps = stand.gaps.fillna(0).to_numpy(int)
     places = gaps + counts.sum(axis=1).to_numpy()
     rated = counts[[State.DISEASED, State.HEALTHY]].sum(axis=None)
     if stand.has_earlier or counts[State.DISEASED].sum() <= _LEAST_DISEASE * rated:

@@ -13,8 +13,10 @@ from ..tables.writing import write_rows
 from .rendering import SPECTRA, Renderer
 from .trial import CRS, DEAD, Trial, lay_out, outlines
 
-_SCALE, _NODATA = 32768, 65535
-_SURVEYED, _ANNOTATED_PLOTS = 150, 4
+_SCALE = 32768
+_NODATA = 65535
+_SURVEYED = 150
+_ANNOTATED_PLOTS = 4
 
 
 def write_field(folder: Path, seed: int, hectares: float, pixel_size: float, day: float) -> Trial:

@@ -29,7 +29,10 @@ _CROWNS: dict[str, tuple[float, list[float]]] = {
     "B": (0.53, [0.1, 0.15, 0.75]),
     "C": (0.25, [0, 0, 1]),
 }
-_CLASSES, _FRONDS, _SPACING, _PAD = "HABG", 36, 9.0, 32
+_CLASSES = "HABG"
+_FRONDS = 36
+_SPACING = 9.0
+_PAD = 32
 
 
 @dataclass(frozen=True)
@@ -67,17 +70,20 @@ class _Band:
 def write_palms(
     folder: Path, seed: int, size: int, across: int, drift: float, noise: float
 ) -> None:
-    rng, pitch = np.random.default_rng(seed), size / (across + 0.3)
+    rng = np.random.default_rng(seed)
+    pitch = size / (across + 0.3)
     centres = (
         np.indices((across, across)).reshape(2, -1).T + 0.65 + rng.normal(0, 0.03, (across**2, 2))
     ) * pitch
     stages = rng.permutation(np.resize(STAGES, len(centres)))
     classes, shade = _painted(size + 2 * _PAD, centres + _PAD, stages, pitch, rng)
-    spectra, wavelengths = np.array(SPECTRA["materials"], np.float32), SPECTRA["wavelengths"]
+    spectra = np.array(SPECTRA["materials"], np.float32)
+    wavelengths = SPECTRA["wavelengths"]
     warps = _drift(len(wavelengths), size, drift, rng)
     transform = Affine.translation(*ORIGIN) * Affine.scale(_SPACING / pitch, -_SPACING / pitch)
     folder.mkdir()
-    names, area = [f"{wavelength:g}nm" for wavelength in wavelengths], Window(0, 0, size, size)
+    names = [f"{wavelength:g}nm" for wavelength in wavelengths]
+    area = Window(0, 0, size, size)
     with created(
         folder / "cube.tif",
         names,
@@ -111,7 +117,8 @@ def _painted(
     side: int, centres: Any, stages: Any, pitch: float, rng: np.random.Generator
 ) -> tuple[Any, Any]:
     """Each pixel's class, and how brightly it is lit. Fronds radiate, and sicken in sectors."""
-    classes, shade = np.full((side, side), 3), np.ones((side, side), np.float32)
+    classes = np.full((side, side), 3)
+    shade = np.ones((side, side), np.float32)
     y, x = np.indices((side, side), np.float32)
     for (east, south), stage in zip(centres, stages, strict=True):
         radius, shares = _CROWNS[stage]
@@ -121,7 +128,8 @@ def _painted(
         ]
         offset = x[near] - east + 1j * (y[near] - south)
         turn = (np.angle(offset) / (2 * np.pi) + rng.random()) % 1 * _FRONDS
-        frond, along = np.minimum(turn.astype(int), _FRONDS - 1), np.abs(offset) / pitch
+        frond = np.minimum(turn.astype(int), _FRONDS - 1)
+        along = np.abs(offset) / pitch
         off_rib = np.abs(turn - frond - 0.5) * 2
         leafy = along < radius * rng.normal(1, 0.06, _FRONDS)[frond] * (1 - 0.25 * off_rib**2)
         sickness = np.sort(rng.choice(3, _FRONDS, p=shares))
@@ -139,7 +147,8 @@ def _abundances(classes: Any, shade: Any, rng: np.random.Generator) -> Any:
         smooth = ndimage.gaussian_filter(rng.standard_normal(classes.shape, np.float32), reach)
         return smooth / smooth.std()
 
-    blend, light = np.clip(0.5 + 0.25 * texture(12), 0, 1), shade * np.exp(0.12 * texture(1.5))
+    blend = np.clip(0.5 + 0.25 * texture(12), 0, 1)
+    light = shade * np.exp(0.12 * texture(1.5))
     parts = [
         (classes == number) * share * light for number in range(4) for share in (blend, 1 - blend)
     ]

@@ -26,7 +26,9 @@ class Renderer:
 
     def __init__(self, trial: Trial, seed: int, pixel_size: float) -> None:
         rng = np.random.default_rng([seed, 1])
-        self.seed, self.pixel_size, self.ground = seed, pixel_size, trial.boundary.buffer(1)
+        self.seed = seed
+        self.pixel_size = pixel_size
+        self.ground = trial.boundary.buffer(1)
         left, bottom, right, top = self.ground.bounds
         self.transform = Affine(pixel_size, 0, left, 0, -pixel_size, top)
         self.whole = covering((0, 0, (right - left) / pixel_size, (top - bottom) / pixel_size))
@@ -58,7 +60,8 @@ class Renderer:
             return np.full((5, core.height, core.width), np.nan, np.float32)
         leaf_area, greenness, severity = self._stamped(window)
         leafy = leaf_area > 0
-        leaves, lesions = self._texture(window, 0.011, 1), self._texture(window, 0.014, 2)
+        leaves = self._texture(window, 0.011, 1)
+        lesions = self._texture(window, 0.014, 2)
         spotted = np.clip(1.5 * (special.ndtri(np.clip(severity, 1e-6, 1)) - lesions) + 0.5, 0, 1)
         damage = 0.75 * spotted + 0.2 * severity
         shares = greenness, damage, leaf_area * (1 + 0.25 * leaves) / 5

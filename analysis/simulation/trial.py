@@ -15,7 +15,10 @@ from ..geometry.shapes import Shapes, transformed
 
 CRS = "EPSG:32631"
 ORIGIN = (500_000.0, 5_700_000.0)
-ROWS, PER_ROW, ROW_SPACING, PLANT_SPACING = 9, 17, 0.9, 0.5
+ROWS = 9
+PER_ROW = 17
+ROW_SPACING = 0.9
+PLANT_SPACING = 0.5
 PLOT_PITCH = (9.7, 9.2)
 # Days by which each treatment holds the disease back.
 TREATMENTS = {

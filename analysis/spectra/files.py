@@ -38,14 +38,17 @@ def read_files(
 ) -> list[Readings]:
     """Each row gets `file`, an `id` if it has none, and what `names` marks in its name."""
     files = _listed(source, {path.resolve() for path in skipped}) if source.is_dir() else [source]
-    pattern, found, others = name_pattern(names), [], []
+    pattern = name_pattern(names)
+    found = []
+    others = []
     for number, file in enumerate(files):
         progress.report(number / len(files))
         if (readings := read_file(file, calibration)) is None:
             others.append(file.name)
             continue
         relative = file.relative_to(source if source.is_dir() else source.parent)
-        facts, stem = readings.facts, re.sub(r"(\.asd)?\.\w+$", "", relative.as_posix())
+        facts = readings.facts
+        stem = re.sub(r"(\.asd)?\.\w+$", "", relative.as_posix())
         given = find_column(facts, "id")
         facts = facts.rename(columns={given: "id"}) if given else facts.assign(id=Path(stem).name)
         if pattern:

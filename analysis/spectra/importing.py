@@ -52,9 +52,11 @@ def spectra_table(found: list[Readings], sheet: pd.DataFrame | None, level: str)
 def _with_sheet(blocks: list[Readings], sheet: pd.DataFrame) -> list[pd.DataFrame]:
     facts = pd.concat([block.facts for block in blocks], keys=range(len(blocks)))
     ours, theirs, used = _keys(facts, sheet)
-    sheet, theirs = sheet[theirs.notna()], theirs.dropna()
+    sheet = sheet[theirs.notna()]
+    theirs = theirs.dropna()
     distinct = ~sheet.duplicated()
-    sheet, theirs = sheet[distinct], theirs[distinct]
+    sheet = sheet[distinct]
+    theirs = theirs[distinct]
     if theirs.duplicated().any():
         raise PhytoscopeError(
             f"SHEET lists {listed(theirs[theirs.duplicated()].unique())} more than once. Keep one "

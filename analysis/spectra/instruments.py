@@ -22,7 +22,8 @@ def read_asd(path: Path) -> Readings:
     first, step, stored = struct.unpack_from("<ffB", data, 191)
     (channels,) = struct.unpack_from("<H", data, 204)
     spectrum = np.frombuffer(data, _ASD_TYPES[stored], channels, _ASD_HEADER)
-    wavelengths, end = first + step * np.arange(channels), _ASD_HEADER + spectrum.nbytes
+    wavelengths = first + step * np.arange(channels)
+    end = _ASD_HEADER + spectrum.nbytes
     measured = f"{1900 + year}-{month + 1:02}-{day:02}"
     if data.startswith(b"as"):
         has_reference, _, _, note = struct.unpack_from("<hddH", data, end)
@@ -50,13 +51,16 @@ def read_svc(path: Path) -> Readings:
 
 def read_sed(path: Path) -> Readings:
     header, (names, *lines) = _parts(path, ":")
-    table, columns = _numbers(lines), [name.strip().lower() for name in names.split("\t")]
+    table = _numbers(lines)
+    columns = [name.strip().lower() for name in names.split("\t")]
 
     def column(word: str) -> Matrix | None:
         return next((table[:, n] for n, name in enumerate(columns) if word in name), None)
 
-    percent, share = column("%"), column("reflect")
-    target, white = column("(target)"), column("(ref")
+    percent = column("%")
+    share = column("reflect")
+    target = column("(target)")
+    white = column("(ref")
     if share is None and percent is None and (target is None or white is None):
         raise ValueError("it has neither reflectance nor a reference")
     with np.errstate(all="ignore"):

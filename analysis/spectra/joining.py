@@ -46,7 +46,8 @@ def _shared(one: Readings, other: Readings, which: Callable[[Any], float]) -> fl
 
 
 def _stacked(block: list[Readings]) -> Readings:
-    grid, grids = block[0].wavelengths, {one.wavelengths.tobytes(): one for one in block}
+    grid = block[0].wavelengths
+    grids = {one.wavelengths.tobytes(): one for one in block}
     for one in grids.values():
         grid = grid[covered(one.wavelengths, grid)]
     spectra = [
@@ -89,7 +90,8 @@ def averaged(block: Readings, level: str) -> Readings:
 def _means(block: Readings, keys: list[str]) -> Readings:
     """A fact survives if no two rows of a plant or leaf disagree on it."""
     group = block.facts[keys].apply(as_keys).groupby(keys, dropna=False, sort=False).ngroup()
-    by_group, facts = block.facts.groupby(group), block.facts
+    by_group = block.facts.groupby(group)
+    facts = block.facts
     agreed = by_group.nunique() <= 1
     kept = [name for name in facts if agreed[name].all() and name not in ("id", "file", "measured")]
     summary = by_group[kept].first().assign(scans=by_group["scans"].sum())
@@ -116,7 +118,8 @@ def side_by_side(blocks: list[Readings]) -> tuple[pd.DataFrame, pd.DataFrame]:
                 "alone."
             )
     cuts = [0, *((a.wavelengths[-1] + b.wavelengths[0]) / 2 for a, b in pairwise(blocks)), np.inf]
-    tables, titles = [], []
+    tables = []
+    titles = []
     for block, (low, high) in zip(blocks, pairwise(cuts), strict=True):
         kept = (low < block.wavelengths) & (block.wavelengths <= high)
         names = [f"{round(place, 2):g}" for place in block.wavelengths[kept]]

@@ -38,13 +38,15 @@ def as_reflectance(
         values = _recognised(unknown, bool(whites))
     found = [replace(one, values=values) if one.values == "auto" else one for one in found]
     found = [day for one in found for day in (_by_date(one) if one.values == "counts" else [one])]
-    raw, results = [one for one in found if one.values == "counts"], []
+    raw = [one for one in found if one.values == "counts"]
+    results = []
     references = {
         "white": _References(raw, whites, "white"),
         "dark": _References(raw, darks, "dark"),
     }
     for one in found:
-        kind, spectra = one.values, one.spectra
+        kind = one.values
+        spectra = one.spectra
         if kind == "counts":
             kept = ~(named(one.facts, "white") | named(one.facts, "dark"))
             one = replace(one, facts=one.facts[kept])
@@ -102,7 +104,8 @@ def _folder(one: Readings) -> PurePosixPath:
 
 
 def _calibrated(one: Readings, counts: Matrix, references: dict[str, _References]) -> Matrix:
-    white, dark = references["white"].of(one), references["dark"].of(one)
+    white = references["white"].of(one)
+    dark = references["dark"].of(one)
     name = one.facts["id"].iloc[0]
     if white is None:
         raise PhytoscopeError(

@@ -23,7 +23,8 @@ def covered(known: Matrix, wanted: Matrix) -> Matrix:
 
 def resampled(spectra: Matrix, known: ArrayLike, wanted: ArrayLike, who: str) -> Matrix:
     """Rows at `known` wavelengths, interpolated linearly. `who` is named if they fall short."""
-    have, want = np.asarray(known, float), np.asarray(wanted, float)
+    have = np.asarray(known, float)
+    want = np.asarray(wanted, float)
     if len(lacking := want[~covered(have, want)]):
         spans = (f"{have[part][0]:g}-{have[part][-1]:g}" for part in stretches(have))
         raise PhytoscopeError(
@@ -32,5 +33,6 @@ def resampled(spectra: Matrix, known: ArrayLike, wanted: ArrayLike, who: str) ->
             "with WAVELENGTHS set to what both cover."
         )
     place = np.interp(want, have, np.arange(len(have)))
-    below, above = spectra[:, np.floor(place).astype(int)], spectra[:, np.ceil(place).astype(int)]
+    below = spectra[:, np.floor(place).astype(int)]
+    above = spectra[:, np.ceil(place).astype(int)]
     return np.asarray(below + (above - below) * (place % 1))

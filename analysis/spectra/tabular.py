@@ -12,7 +12,8 @@ from ..tables.columns import as_key, find_column, require_numbers
 from .columns import by_wavelength, wavelengths_of
 from .readings import Matrix, Readings, Values
 
-HAMAMATSU, HAMAMATSU_PIXELS = "Hamamatsu C12880MA", 288
+HAMAMATSU = "Hamamatsu C12880MA"
+HAMAMATSU_PIXELS = 288
 _WAVELENGTH = re.compile(r"(wave ?lengths?|wvl|wl|lambda|λ|nm)([ _]*[(\[]?(nm|µm|um)[)\]]?)?", re.I)
 _PIXEL = re.compile(r"pixel( ?(number|no\.?))?|channel|index", re.I)
 # What a column's name says of its values, the most direct first.
@@ -44,7 +45,8 @@ def read_tabular(path: Path, calibration: str) -> Readings | None:
         return _readings(np.array(wavelengths_of(bands)), _matrix(table, bands), "auto", facts)
     if column := next(filter(_WAVELENGTH.fullmatch, table.columns), None):
         places = require_numbers(table, column, f"The wavelengths of {path.name}")
-        table, places = table[places.notna()], places.dropna()
+        table = table[places.notna()]
+        places = places.dropna()
         places = (places * 1000).round(6) if places.max() < 30 else places
         others = table.drop(columns=[column, *filter(_PIXEL.fullmatch, table.columns)])
         return (_long if places.duplicated().any() else _upright)(others, places)
@@ -86,13 +88,15 @@ def _upright(table: pd.DataFrame, places: pd.Series) -> Readings:
     """A row for each wavelength, and a column for each spectrum."""
     white, dark = (find_column(table, *names) for names in (("white", "reference"), ("dark",)))
     names = [name for name in table.columns if name not in (white, dark)]
-    spectra, facts = _matrix(table, names).T, pd.DataFrame({"id": names})
+    spectra = _matrix(table, names).T
+    facts = pd.DataFrame({"id": names})
     meaning = _meaning(names) if len(names) == 1 else None
     values = meaning[1] if meaning else "auto"
     if (white and meaning and values == "counts") or (white and not meaning):
         bright, black = (_matrix(table, [name]).T if name else 0 for name in (white, dark))
         with np.errstate(all="ignore"):
-            spectra, values = (spectra - black) / np.subtract(bright, black), "reflectance"
+            spectra = (spectra - black) / np.subtract(bright, black)
+            values = "reflectance"
     return _readings(places.to_numpy(), spectra, values, facts if len(names) > 1 else facts[[]])
 
 
@@ -102,7 +106,8 @@ def _long(table: pd.DataFrame, places: pd.Series) -> Readings:
     name, values = _meaning(list(table.columns)) or (numeric[-1], "auto")
     facts = table.drop(columns=name)
     keys = facts.map(as_key).assign(_="")
-    row, (column, grid) = keys.groupby(list(keys), sort=False).ngroup(), pd.factorize(places)
+    row = keys.groupby(list(keys), sort=False).ngroup()
+    (column, grid) = pd.factorize(places)
     if len(twice := table.index[pd.DataFrame({"row": row, "column": column}).duplicated()]):
         raise ValueError(f"row {twice[0]} repeats a wavelength of the same spectrum")
     if (row.max() + 1) * len(grid) > 20 * len(table):

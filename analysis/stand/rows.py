@@ -50,7 +50,8 @@ def find_pattern(
             np.angle(twofold) / 2 if abs(twofold) > 0.3 else np.angle(fourfold) / 4
         )
     local = offsets * np.exp(-1j * math.radians(angle))
-    along, across = np.abs(local.real), np.abs(local.imag)
+    along = np.abs(local.real)
+    across = np.abs(local.imag)
     in_row = across < 0.4 * np.median(np.abs(offsets[:, 0]))
     to_next = np.concatenate(
         [np.where(in_row & (side * local.real > 0), along, np.inf).min(axis=1) for side in (-1, 1)]
@@ -108,7 +109,8 @@ def number_rows(
     # Rows only lose plants, so their ends are the outermost ones, less one that may be a weed.
     firsts, lasts = np.sort([along[rows[[0, -1]]] for rows in members], axis=0).T
     stray = int(len(members) > 2)
-    start, end = _level(firsts, stray, pattern.spacing), _level(lasts, -1 - stray, pattern.spacing)
+    start = _level(firsts, stray, pattern.spacing)
+    end = _level(lasts, -1 - stray, pattern.spacing)
     for number, rows in enumerate(members, 1):
         ends = (start, end) if even_ends else along[rows[[0, -1]]]
         # Imaginary plants just past each end make the ends gaps like any other.
@@ -117,7 +119,9 @@ def number_rows(
             [0, np.cumsum(np.maximum(np.round(np.diff(places) / pattern.spacing), 1))]
         )
         if serpentine and number % 2 == 0:
-            rows, places, counted = rows[::-1], places[::-1], counted[-1] - counted[::-1]
+            rows = rows[::-1]
+            places = places[::-1]
+            counted = counted[-1] - counted[::-1]
         numbers[rows] = np.column_stack([np.full(len(rows), number), counted[1:-1]])
         for plant in np.setdiff1d(np.arange(1, counted[-1]), counted):
             place = np.interp(plant, counted, places), np.median(across[rows])

@@ -125,7 +125,8 @@ def _judge_missing(
     missing = np.flatnonzero(registration.partner < 0)
     if not len(missing):
         return
-    places, spacing = registration.expected[missing], registration.spacing
+    places = registration.expected[missing]
+    spacing = registration.spacing
     living = registration.expected[registration.partner >= 0]
     verdicts = np.where(
         np.isin(states[:, :number], (State.HEALTHY, State.DISEASED)), states[:, :number], np.nan
@@ -180,7 +181,8 @@ def _beyond_chance(states: Integers, was_diseased: Flags) -> Flags:
     plants seldom die by the next flight, so those tell how many a flight misses.
     """
     absent = np.isin(states, (State.MISSED, State.LOST))
-    gone, by_chance = np.zeros(len(states), bool), 1.0
+    gone = np.zeros(len(states), bool)
+    by_chance = 1.0
     for last in reversed(range(states.shape[1] - 1)):  # the last flight that found it
         witnesses = (states[:, last] == State.HEALTHY) & (states[:, last + 1] != State.UNSEEN)
         by_chance *= absent[witnesses, last + 1].mean() if witnesses.any() else 1

@@ -276,7 +276,8 @@ def _copy_layer(source: _Schema, target: _Schema, contents: dict[str, Any]) -> N
 
 def _crs_number(source: _Schema, target: _Schema, number: int | None) -> int | None:
     """The target's number for one of the source's CRSs. Each file numbers custom ones by itself."""
-    table, long_form = "gpkg_spatial_ref_sys", "definition_12_063"
+    table = "gpkg_spatial_ref_sys"
+    long_form = "definition_12_063"
     if number is None or number <= 0:
         return number
     (crs,) = source.rows(table, srs_id=number)

@@ -68,7 +68,8 @@ class Measure:
             )
         full_scale: float | None
         if stated:
-            full_scale, evidence = stated, "FULL_SCALE"
+            full_scale = stated
+            evidence = "FULL_SCALE"
             if values.min() < 0 or values.max() > stated:
                 raise PhytoscopeError(
                     f"{names[0]} runs from {values.min():g} to {values.max():g}, which does not "
@@ -79,7 +80,8 @@ class Measure:
                 names[0], values
             )
             if full_scale and (values.min() < 0 or values.max() > full_scale):
-                full_scale, evidence = None, ""
+                full_scale = None
+                evidence = ""
         is_disease = bool((_DISEASE_WORDS | {"audpc", "raudpc"}) & set(words_of(names[0])))
         return cls(names[0], full_scale, evidence, is_disease)
 

@@ -22,7 +22,8 @@ from .sources import default_layer, split_source
 
 MOST_FEATURES = 20_000_000
 # Keys in a table's `attrs`: the file that it was read from, and the record of how it was made.
-SOURCE, HISTORY = "phytoscope source", "phytoscope history"
+SOURCE = "phytoscope source"
+HISTORY = "phytoscope history"
 Source: TypeAlias = Path | pd.DataFrame
 
 
@@ -169,7 +170,8 @@ def with_points(table: pd.DataFrame) -> pd.DataFrame:
         (("longitude", "lon", "long", "lng"), ("latitude", "lat"), "EPSG:4326"),
         (("x", "easting"), ("y", "northing"), None),
     ):
-        x, y = find_column(table, *x_names), find_column(table, *y_names)
+        x = find_column(table, *x_names)
+        y = find_column(table, *y_names)
         if x and y and all(pd.api.types.is_numeric_dtype(table[name]) for name in (x, y)):
             points = gpd.points_from_xy(table[x], table[y], crs=crs)
             points[table[[x, y]].isna().any(axis=1).to_numpy()] = None

@@ -48,7 +48,8 @@ def by_class(
     field: str, colours: dict[str, str], points: bool = False, rest: str = "no class"
 ) -> str:
     root, renderer = _renderer("categorizedSymbol", attr=field)
-    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
+    categories = SubElement(renderer, "categories")
+    symbols = SubElement(renderer, "symbols")
     for number, (name, colour) in enumerate([*colours.items(), ("", NO_VALUE_COLOUR)]):
         label = name or rest
         SubElement(
@@ -63,7 +64,8 @@ def by_class(
 def by_percent(field: str, whole: float) -> str:
     """Fixed classes, so that maps of different fields and dates compare. `whole` is 100%."""
     root, renderer = _renderer("RuleRenderer")
-    rules, symbols = SubElement(renderer, "rules"), SubElement(renderer, "symbols")
+    rules = SubElement(renderer, "rules")
+    symbols = SubElement(renderer, "symbols")
     column = '"{}"'.format(field.replace('"', '""'))
     tests = {
         f"{low}-{high}%": f"{column} {'>' if low else '>='} {low * whole / 100:g}"

@@ -89,7 +89,8 @@ def table_of(rows: list[list[str]], path: Path) -> pd.DataFrame:
         )
     if twice := [name for name, count in Counter(header).items() if name and count > 1]:
         raise PhytoscopeError(f"{path.name} has two columns called {listed(twice)}. Rename one.")
-    numbers, cells = list(body), zip_longest(header, *body.values(), fillvalue="")
+    numbers = list(body)
+    cells = zip_longest(header, *body.values(), fillvalue="")
     columns = {
         name: _as_words(column)
         if _are_names(name, column)

@@ -26,7 +26,8 @@ MOST_COLUMNS = 1990  # GDAL and SQLite stop at 2,000
 
 def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> None:
     file, layer = split_source(target)
-    suffix, layer = file.suffix.lower(), layer or default_layer(file)
+    suffix = file.suffix.lower()
+    layer = layer or default_layer(file)
     if suffix in (".csv", ".xlsx"):
         return _write_sheet(rows, file)
     if suffix == ".shp" and (long := [n for n in rows.columns if len(n.encode()) > 10]):

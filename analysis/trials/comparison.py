@@ -21,7 +21,8 @@ def compare(estimates: Estimates, check: str | None, alpha: float) -> pd.DataFra
 
     Treatments that share a letter of `tukey` do not differ at the level `alpha`.
     """
-    means, covariance = estimates.means, estimates.covariance
+    means = estimates.means
+    covariance = estimates.covariance
     variance = covariance.diagonal()
     gap_error = np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 0) / 2)
     least_gap = stats.studentized_range.isf(alpha, len(means), estimates.df) * gap_error

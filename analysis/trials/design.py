@@ -77,7 +77,9 @@ class _Rows:
     """A table's rows under a design. Each grouping of them is a number for each row."""
 
     def __init__(self, table: pd.DataFrame, values: pd.Series, design: Design) -> None:
-        self.table, self.values, self.design = table, values, design
+        self.table = table
+        self.values = values
+        self.design = design
         self.block = self.numbers(*design.nesting)
         blocks = self.block if design.nesting else None
         self.names = treatment_names(table[design.treatment], blocks)
@@ -98,7 +100,8 @@ class _Rows:
 
     def others(self) -> dict[str, pd.Series]:
         """The other columns that could group the rows: not measurements, nor set by treatment."""
-        design, found = self.design, {}
+        design = self.design
+        found = {}
         for name in sorted(set(self.table) - {design.treatment, design.plot, *design.nesting}):
             column = self.table[name]
             is_decimal = column.dtype.kind == "f" and (column.dropna() % 1).any()
@@ -182,7 +185,9 @@ class _Rows:
         """Take in a second factor and complete blocks, and refuse any other part of a layout."""
         first = ~self.plot.duplicated()
         block, treatment, cell = (one[first] for one in (self.block, self.treatment, self.cell))
-        factors, complete, unexplained = [], {}, []
+        factors = []
+        complete = {}
+        unexplained = []
         for name, of_rows in self.others().items():
             level = of_rows[first]
             if is_called(name, "factor") or is_called(name, "treatment"):

@@ -34,7 +34,8 @@ def write_trial_report(
 ) -> None:
     """The test, the table of `means`, the ANOVA and the residuals of the column `value`."""
     report = Report(f"Trial analysis of {value}")
-    plots, test = estimates.plots, estimates.test
+    plots = estimates.plots
+    test = estimates.test
     blocks = plots["block"].nunique()
     layout = f" and {blocks} blocks" if blocks > 1 else ", completely randomised"
     report.text(

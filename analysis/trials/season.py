@@ -46,7 +46,8 @@ class Season:
         if not is_certain:
             for known in (stored, [_date_in(name, given) for name in names]):
                 if sorted(known) == sorted(given):
-                    given, is_certain = known, True
+                    given = known
+                    is_certain = True
                     break
         _require_agreement(given, stored, names)
         order = sorted(range(len(tables)), key=lambda number: ordinal(given[number]))
@@ -104,7 +105,8 @@ class Season:
         """Raise if disease falls steeply nearly everywhere, which shows dates out of order."""
         for step, (before, after) in enumerate(zip(curves.T, curves.T[1:], strict=False)):
             known = np.isfinite(before + after)
-            falls, rises = (before > after)[known].sum(), (before < after)[known].sum()
+            falls = (before > after)[known].sum()
+            rises = (before < after)[known].sum()
             is_steep = (before - after)[known].sum() > 0.3 * before[known].sum()
             is_much = (before - after)[known].sum() > 0.15 * np.nansum(curves[known], axis=0).max()
             if not self.is_certain and is_steep and is_much and falls > 4 * rises:

@@ -16,7 +16,8 @@ from ..imagery.reader import Imagery
 from .measuring import Plan, measure_plants
 
 # Standard deviations of the error in all bands together, and in each by itself.
-BRIGHTNESS, TINT = 0.05, 0.02
+BRIGHTNESS = 0.05
+TINT = 0.02
 _PROBE = 0.03
 
 
@@ -24,7 +25,8 @@ def calibration_errors(
     images: list[Imagery], plants: gpd.GeoDataFrame, plan: Plan, features: list[str], seed: int
 ) -> NDArray[Any]:
     """For each plant, the change in each feature under its own random error of calibration."""
-    names, rng = plan.bands(images[0]), np.random.default_rng(seed)
+    names = plan.bands(images[0])
+    rng = np.random.default_rng(seed)
     images = [image.select(names, "The statistics") for image in images]
     outlines = plants[[name for name in ("image", "geometry") if name in plants]]
 
@@ -44,7 +46,8 @@ def calibration_errors(
                 measure_plants(changed, outlines, plan).reindex(columns=features).to_numpy(float)
             )
 
-    as_flown, common = measured(0, None), rng.normal(0, BRIGHTNESS, (len(plants), 1))
+    as_flown = measured(0, None)
+    common = rng.normal(0, BRIGHTNESS, (len(plants), 1))
     errors = sum(
         (measured(step, name) - as_flown) / _PROBE * (common + rng.normal(0, TINT, common.shape))
         for step, name in enumerate(names, 1)

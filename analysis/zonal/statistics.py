@@ -59,7 +59,8 @@ class Measuring:
     def _small(self, group: Group, values: Pixels) -> Table:
         runs = pixel_runs(group.shapes, group.window)
         counts = runs.counts(len(group.rows))
-        positions, ends = runs.positions(), np.cumsum(counts)
+        positions = runs.positions()
+        ends = np.cumsum(counts)
         table = np.full((len(counts), len(self.columns)), np.nan)
         table[:, 0] = 0
         for batch in _batches(counts):
@@ -103,18 +104,19 @@ class Measuring:
         kept = np.full((min(at_once, len(self.names)), total), np.nan, np.float32)
         results = []
         for first in range(0, len(self.names) or 1, at_once):
-            names, filled, valid, canopy = self.names[first : first + at_once], 0, 0, 0
+            names = self.names[first : first + at_once]
+            filled = 0
+            valid = 0
+            canopy = 0
             for window, runs in pieces:
                 values = group.image.read(window).reshape(len(group.image.bands), -1)
                 pixels = values.take(runs.positions(), axis=1)
                 planes, more_valid, more_canopy = self._planes(group, pixels)
                 for row, name in zip(kept, names, strict=False):
                     row[filled : filled + pixels.shape[1]] = planes[name]
-                filled, valid, canopy = (
-                    filled + pixels.shape[1],
-                    valid + more_valid,
-                    canopy + more_canopy,
-                )
+                filled = filled + pixels.shape[1]
+                valid = valid + more_valid
+                canopy = canopy + more_canopy
             results.append(summarise(kept[: len(names)]).ravel())
         return np.hstack([valid, _share(canopy, valid), *results])[None]
 
@@ -144,11 +146,13 @@ def summarise(values: Pixels) -> Table:
     rank = np.maximum(counts - 1, 0)[:, None] * _QUANTILES
     below = rank.astype(np.intp)
     with np.errstate(all="ignore"):
-        low, high = values[rows, below], values[rows, np.ceil(rank).astype(np.intp)]
+        low = values[rows, below]
+        high = values[rows, np.ceil(rank).astype(np.intp)]
         quantiles = low + (high.astype(float) - low) * (rank - below)
         # Sums of differences from the median stay exact enough in float32.
         values -= low[:, :1]
-        total, squares = np.zeros(len(values)), np.zeros(len(values))
+        total = np.zeros(len(values))
+        squares = np.zeros(len(values))
         for start in range(0, values.shape[1], _BATCH):
             piece = values[:, start : start + _BATCH]
             full = int(np.clip(counts.min(initial=values.shape[1]) - start, 0, piece.shape[1]))
@@ -165,7 +169,8 @@ def summarise(values: Pixels) -> Table:
 
 def _finite_counts(ordered: Pixels) -> Numbers:
     """Bisect all rows at once for where their finite values end."""
-    rows, length = np.arange(len(ordered)), ordered.shape[1]
+    rows = np.arange(len(ordered))
+    length = ordered.shape[1]
     counts = np.zeros(len(ordered), np.intp)
     for power in reversed(range(length.bit_length())):
         further = np.minimum(counts + 2**power, length)

@@ -46,8 +46,10 @@ class Texturing:
         )
         sums, counts = np.zeros((2, len(shapes), len(self.columns)))
         for window in subdivide(area, *group.image.window_shape(2 * BLOCK_PIXELS)):
-            runs, wider = pixel_runs(shapes, window), grown(window, _REACHES[-1])
-            sizes, (row, column) = runs.counts(len(shapes)), np.divmod(runs.start, window.width)
+            runs = pixel_runs(shapes, window)
+            wider = grown(window, _REACHES[-1])
+            sizes = runs.counts(len(shapes))
+            (row, column) = np.divmod(runs.start, window.width)
             if not sizes.any():
                 continue
             places = counted_up(
@@ -57,7 +59,8 @@ class Texturing:
             grains = np.abs(
                 [grain for name in self.names for grain in _grains(planes[name], places)]
             )
-            known, starts = np.isfinite(grains), (np.cumsum(sizes) - sizes)[sizes > 0]
+            known = np.isfinite(grains)
+            starts = (np.cumsum(sizes) - sizes)[sizes > 0]
             grains[~known] = 0
             sums[sizes > 0] += np.add.reduceat(grains, starts, axis=1).T
             counts[sizes > 0] += np.add.reduceat(known, starts, axis=1, dtype=np.int32).T
@@ -66,13 +69,15 @@ class Texturing:
 
 def _grains(plane: Pixels, places: Numbers) -> list[Pixels]:
     """Differences between successive averages, at these places of the flattened plane."""
-    known, boxes = np.isfinite(plane), [(2 * reach + 1,) * 2 for reach in _REACHES]
+    known = np.isfinite(plane)
+    boxes = [(2 * reach + 1,) * 2 for reach in _REACHES]
     own = plane.take(places)
     averages: list[Any]
     if known.all():
         averages = [cv2.blur(plane, box).take(places) for box in boxes]
     else:
-        filled, weight = np.where(known, plane, np.float32(0)), known.astype(np.float32)
+        filled = np.where(known, plane, np.float32(0))
+        weight = known.astype(np.float32)
         missing = np.where(np.isfinite(own), np.float32(0), np.float32(np.nan))
         averages = [
             cv2.blur(filled, box).take(places) / (cv2.blur(weight, box).take(places) + missing)

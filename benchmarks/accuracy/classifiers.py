@@ -40,7 +40,8 @@ def mean_and_error(values):
 
 def chance(_):
     """Simulated tables with nothing to learn."""
-    noise, by_plot = [], []
+    noise = []
+    by_plot = []
     for seed in range(10):
         random = np.random.default_rng(seed)
         noise.append(trained(random.normal(size=(150, 500)), random.random(150) < 0.4))
@@ -49,7 +50,8 @@ def chance(_):
         mean_and_error([m.training["scores"]["balanced_accuracy"] for m in noise]),
     )
     for seed in range(20):
-        random, plot = np.random.default_rng(seed), np.arange(150) // 5
+        random = np.random.default_rng(seed)
+        plot = np.arange(150) // 5
         rows = random.normal(size=(150, 20)) + 2 * random.normal(size=(30, 20))[plot]
         by_plot.append(trained(rows, (random.random(30) < 0.5)[plot], plot=plot))
     yield (
@@ -85,9 +87,11 @@ def coverage(_):
     results = []
     for seed in range(200):
         random = np.random.default_rng(seed)
-        rate, plot = random.beta(1, 4, 36), np.repeat(np.arange(36), 150)
+        rate = random.beta(1, 4, 36)
+        plot = np.repeat(np.arange(36), 150)
         ill = random.random(len(plot)) < rate[plot]
-        rows, places = random.normal(size=(len(plot), 6)), random.random((len(plot), 2))
+        rows = random.normal(size=(len(plot), 6))
+        places = random.random((len(plot), 2))
         rows[:, :3] += 1.2 * ill[:, None]
         picks = pd.Series("random", random.choice(len(plot), 100, replace=False))
         first = trained(rows[picks.index], ill[picks.index], "lda")
@@ -136,16 +140,12 @@ def scouting(folder):
         )
         plants = read_rows(folder / "s.gpkg")
         rows = plants.filter(regex="_(mean|std|median|p10|p90|grain.)$").to_numpy()
-        ill, places = (
-            (plants["health"] == "diseased").to_numpy(),
-            centres(plants.geometry.to_numpy()),
-        )
+        ill = (plants["health"] == "diseased").to_numpy()
+        places = centres(plants.geometry.to_numpy())
         for repeat in range(2):
-            shuffled, visited, model = (
-                np.random.default_rng(repeat).permutation(len(rows)),
-                [],
-                None,
-            )
+            shuffled = np.random.default_rng(repeat).permutation(len(rows))
+            visited = []
+            model = None
             for visit in range(5):
                 free = ~np.isin(np.arange(len(rows)), visited)
                 visited += list(

@@ -58,7 +58,8 @@ def prepared(cube, folder):
 
 
 def stages(folder):
-    window, right = run("simulatepalms", seed=302, output=folder / "palms")["WINDOW"], {}
+    window = run("simulatepalms", seed=302, output=folder / "palms")["WINDOW"]
+    right = {}
     for label, cube in prepared(folder / "palms/cube.tif", folder).items():
         run(
             "extractspectra",

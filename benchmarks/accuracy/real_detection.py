@@ -10,7 +10,8 @@ from toolbox import DATA, run
 
 from phytoscope.analysis.health.survey import join_survey
 
-TREES, POTATO = DATA / "urban-trees", DATA / "potato-stress"
+TREES = DATA / "urban-trees"
+POTATO = DATA / "potato-stress"
 TREE_IMAGERY = {"bands": "red,green,blue,nir"}
 
 

@@ -38,10 +38,8 @@ def simulated_chain(folder):
         scores = run(
             "evaluatedetections", input=folder / "plants.gpkg", reference=field / "true_plants.gpkg"
         )
-        plots, truth = (
-            pyogrio.read_dataframe(folder / "plots.gpkg", "plots"),
-            pyogrio.read_dataframe(field / "true_plots.gpkg"),
-        )
+        plots = pyogrio.read_dataframe(folder / "plots.gpkg", "plots")
+        truth = pyogrio.read_dataframe(field / "true_plots.gpkg")
         errors = {
             f"error of {name}": (plots[name] - truth["incidence"]).abs().mean()
             for name in ("incidence", "incidence_corrected")

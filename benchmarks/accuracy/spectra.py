@@ -13,7 +13,8 @@ import phytoscope
 
 def bananas(folder):
     """The study's validation leaves; and all 136 leaves in five folds, with each id kept whole."""
-    model, said = folder / "model.zip", folder / "said.csv"
+    model = folder / "model.zip"
+    said = folder / "said.csv"
     for method, (kind, options) in banana.STUDY.items():
         training, validation, everything = banana.write_tables(folder, kind)
         options = options | {"method": method, "output": model}

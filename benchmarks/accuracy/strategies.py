@@ -29,11 +29,13 @@ VARIANTS = {
 
 def strategies(folder):
     images, boxes = potato_boxes(folder, "Train")
-    photos, boxes = sorted(images.glob("*.jpg")), gpd.read_file(boxes, layer="Train")
+    photos = sorted(images.glob("*.jpg"))
+    boxes = gpd.read_file(boxes, layer="Train")
     held_out = linked(folder / "held", photos[::5])
     training = linked(folder / "training", sorted(set(photos) - set(photos[::5])))
     is_held = boxes["image"].isin([photo.name for photo in photos[::5]])
-    truth, marked = folder / "truth.gpkg", folder / "marked.gpkg"
+    truth = folder / "truth.gpkg"
+    marked = folder / "marked.gpkg"
     boxes[is_held].to_file(truth)
     boxes[~is_held].assign(
         **{"class": boxes["class"][~is_held].sample(170, random_state=0)}

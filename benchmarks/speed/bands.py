@@ -22,14 +22,16 @@ def bands(_):
     ill = (table.pop("health") == "ill").to_numpy(int)
     problem = scaled_problem(Problem(table.to_numpy(), ill, np.arange(60), 2), Preprocessing())[1]
     few = problem.of_columns(voted_bands(problem, 100, as_studied=False))
-    folds, lda = k_folds(few, 3), LinearDiscriminantAnalysis("lsqr", 1 / 60, [0.5, 0.5])
+    folds = k_folds(few, 3)
+    lda = LinearDiscriminantAnalysis("lsqr", 1 / 60, [0.5, 0.5])
 
     def plain(some):
         return cross_val_score(lda, few.rows[:, some], ill, cv=folds).mean().round(9)
 
     times = []
     for judge_of in (lambda: Discriminant(few, folds), lambda: plain):
-        started, judge = time.perf_counter(), judge_of()
+        started = time.perf_counter()
+        judge = judge_of()
         with fitting_quietly():
             found, judged = Evolution(generations=100).search(judge, forward_order(few, 100), 0)
         times.append((time.perf_counter() - started) / judged)

@@ -20,7 +20,8 @@ def opencv_ecc(cube, output):
     ):
         template = source.read(240)
         for place, number in enumerate(SOME_BANDS, 1):
-            band, warp = source.read(number), np.eye(2, 3, dtype=np.float32)
+            band = source.read(number)
+            warp = np.eye(2, 3, dtype=np.float32)
             with contextlib.suppress(
                 cv2.error
             ):  # it gives up across the red edge, which is quicker
@@ -57,7 +58,8 @@ def plain_pytorch(cube, model, output):
         profile = source.profile | {"count": 1, "dtype": "uint8", "nodata": 0}
         with rasterio.open(output, "w", **profile) as target:
             for top in range(0, source.height, 64):
-                window, labels = ((top, top + 64), (0, source.width)), []
+                window = ((top, top + 64), (0, source.width))
+                labels = []
                 for rows in torch.from_numpy(source.read(window=window)).flatten(1).T.split(8192):
                     values = (
                         rows.clamp(saved["scaling.low"], saved["scaling.high"])

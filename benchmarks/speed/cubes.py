@@ -10,21 +10,21 @@ import phytoscope
 
 def cubes(folder):
     phytoscope.simulate_palms(seed=8, size=512, output=folder / "palms-512")
-    small, out = folder / "palms-512/cube.tif", folder / "out.tif"
+    small = folder / "palms-512/cube.tif"
+    out = folder / "out.tif"
     peer = timed_peer(cube_peers.spectral_python, small, out)
     row("denoise_cube", "512² x 392", {"input": small, "components": 80, "output": out}, peer)
 
     phytoscope.simulate_palms(seed=9, size=1024, across=3, output=folder / "palms-1024")
-    cube, aligned, denoised = (
-        folder / "palms-1024/cube.tif",
-        folder / "aligned.tif",
-        folder / "denoised.tif",
-    )
+    cube = folder / "palms-1024/cube.tif"
+    aligned = folder / "aligned.tif"
+    denoised = folder / "denoised.tif"
     peer = timed_peer(cube_peers.opencv_ecc, cube, out, share=len(cube_peers.SOME_BANDS) / 392)
     row("align_bands", "1024² x 392", {"input": cube, "output": aligned}, peer)
     row("denoise_cube", "1024² x 392", {"input": aligned, "output": denoised}, repeats=1)
 
-    model, classes = folder / "mlp.zip", folder / "classes.tif"
+    model = folder / "mlp.zip"
+    classes = folder / "classes.tif"
     phytoscope.extract_spectra(
         input=denoised, plants=folder / "palms-1024/training.gpkg", output=folder / "pixels.csv"
     )

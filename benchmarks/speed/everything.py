@@ -12,11 +12,17 @@ SIZES = {"small": (0.11, 160, 16), "large": (0.5, 384, 60)}  # hectares, a cube'
 
 def jobs(here, models, hectares, side, vines):
     """Each job's name and arguments. Later ones take earlier ones' outputs."""
-    field, palms, out = here / "field", here / "palms", {"output": here / "out.gpkg"}
-    mosaic, plots = {"input": field / "orthomosaic.tif"}, {"plots": field / "plots.gpkg"}
-    raster, report = {"output": here / "out.tif"}, {"report": here / "report.html"}
-    model, marked = {"output": here / "out.zip"}, {"annotations": field / "annotations.gpkg"}
-    detector, classifier = models / "detector.zip", models / "classifier.zip"
+    field = here / "field"
+    palms = here / "palms"
+    out = {"output": here / "out.gpkg"}
+    mosaic = {"input": field / "orthomosaic.tif"}
+    plots = {"plots": field / "plots.gpkg"}
+    raster = {"output": here / "out.tif"}
+    report = {"report": here / "report.html"}
+    model = {"output": here / "out.zip"}
+    marked = {"annotations": field / "annotations.gpkg"}
+    detector = models / "detector.zip"
+    classifier = models / "classifier.zip"
     found, measured, said, summed = (
         here / f"{n}.gpkg" for n in ("found", "measured", "said", "summed")
     )
@@ -63,11 +69,11 @@ def jobs(here, models, hectares, side, vines):
         mosaic | plots | {"detector": detector, "classifier": classifier} | both | report,
     )
 
-    cube, trees = (
-        {"input": palms / "cube.tif"},
-        {"plants": palms / "palms.gpkg", "window": side // 4},
-    )
-    aligned, pixels, classes = here / "aligned.tif", here / "pixels.csv", here / "classes.tif"
+    cube = {"input": palms / "cube.tif"}
+    trees = {"plants": palms / "palms.gpkg", "window": side // 4}
+    aligned = here / "aligned.tif"
+    pixels = here / "pixels.csv"
+    classes = here / "classes.tif"
     yield (
         "simulate_palms",
         {"seed": 11, "size": side, "across": 3, "drift": side / 64, "output": palms},

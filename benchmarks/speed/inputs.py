@@ -11,7 +11,9 @@ import shapely
 
 import phytoscope
 
-ROLES, PIXEL, CRS = ("blue", "green", "red", "rededge", "nir"), 0.0168, "EPSG:32631"
+ROLES = ("blue", "green", "red", "rededge", "nir")
+PIXEL = 0.0168
+CRS = "EPSG:32631"
 TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256}
 LAYOUTS = {
     "tiled": TILED,
@@ -54,7 +56,8 @@ def source_field(folder):
 
 def make_case(folder, side, layout):
     """A mosaic that repeats the source field. It replaces the last case's files."""
-    piece, coarser = source_field(folder), 4 if layout == "tiny plants" else 1
+    piece = source_field(folder)
+    coarser = 4 if layout == "tiny plants" else 1
     piece = piece.reshape(5, -1, coarser, 2048 // coarser, coarser).mean(axis=(2, 4))
     shutil.rmtree(here := folder / "case", ignore_errors=True)
     here.mkdir()
@@ -82,10 +85,8 @@ def make_case(folder, side, layout):
 
 def make_boxes(case, width=33, cover=1):
     """Boxes about this many pixels wide; as they are by default, 10,730 to 4096 x 4096."""
-    rng, count = (
-        np.random.default_rng(0),
-        round(cover * 10_730 * (case.side / 4096 * 33 / width) ** 2),
-    )
+    rng = np.random.default_rng(0)
+    count = round(cover * 10_730 * (case.side / 4096 * 33 / width) ** 2)
     centres = rng.uniform(0.75 * width, case.side - 0.75 * width, (2, count))
     centres = centres[:, np.lexsort(centres // 40)]  # in reading order, as a detector writes them
     half = width / 33 * rng.uniform(12, 21, (2, count))

@@ -20,10 +20,8 @@ def detection(folder):
     """The peer's time depends on the number of pixels alone, so it runs on the first three."""
     precisions = ["float32"] + ["bfloat16"] * torch.cpu._is_avx512_bf16_supported()
     for number, (side, layout) in enumerate(CASES):
-        case, output = (
-            make_case(folder, side // (1 + (layout == "tiny plants")), layout),
-            folder / "out.gpkg",
-        )
+        case = make_case(folder, side // (1 + (layout == "tiny plants")), layout)
+        output = folder / "out.gpkg"
         peer = timed_peer(peers.stock_rcnn, *case.mosaic[:1], output) if number < 3 else None
         for precision in precisions:
             given = {"input": case.mosaic, "model": folder / "detector.zip", "precision": precision}

@@ -10,7 +10,8 @@ import rasterio
 
 
 def formulas(b, g, r, e, n):
-    ndvi, osavi = (n - r) / (n + r), (n - r) / (n + r + 0.16)
+    ndvi = (n - r) / (n + r)
+    osavi = (n - r) / (n + r + 0.16)
     tcari = 3 * ((e - r) - 0.2 * (e - g) * e / r)
     return [
         n / r, ndvi, n - r, np.sqrt(ndvi + 0.5), 2.5 * (n - r) / (n + 6 * r - 7.5 * b + 1),
@@ -54,7 +55,8 @@ def qgis_statistics(mosaic, plants, output):
 
     start_qgis()
     index_raster(mosaic, f"{output}.tif")
-    indices, source = QgsRasterLayer(f"{output}.tif"), QgsVectorLayer(str(plants))
+    indices = QgsRasterLayer(f"{output}.tif")
+    source = QgsVectorLayer(str(plants))
     zones = source.materialize(QgsFeatureRequest())
     wanted = Qgis.ZonalStatistic.Mean | Qgis.ZonalStatistic.StDev | Qgis.ZonalStatistic.Median
     for band in range(1, 17):

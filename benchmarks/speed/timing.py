@@ -31,7 +31,8 @@ def best_of(repeats, function, before=lambda: None):
 def whole_command(words):
     """Seconds, the peak MB of the command and its children together, and what it printed."""
     with tempfile.TemporaryFile("w+") as said:
-        started, peak = time.perf_counter(), 0
+        started = time.perf_counter()
+        peak = 0
         process = psutil.Popen(list(map(str, words)), stdout=said, stderr=subprocess.STDOUT)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):

@@ -12,7 +12,9 @@ from speed.peers import stock_model
 import phytoscope
 from phytoscope.models.detector.backbones import adapted_stem, download
 
-GOAL, _ROLES, _MOST_RATIO = 0.9, ["blue", "green", "red", "rededge", "nir"], 25
+GOAL = 0.9
+_ROLES = ["blue", "green", "red", "rededge", "nir"]
+_MOST_RATIO = 25
 
 
 def _f1(found, test):
@@ -56,7 +58,9 @@ def _stock_f1(model, pixels, boxes):
     """On four patches, at the threshold that suits them best, which favours it."""
     from torchvision.ops import box_iou
 
-    scores, hits, count = [], [], 0
+    scores = []
+    hits = []
+    count = 0
     for left in (pixels.shape[2] // 2 - 512, pixels.shape[2] // 2):
         for top in (pixels.shape[1] // 2 - 512, pixels.shape[1] // 2):
             patch, truth = _patch(pixels, boxes, left, top)
@@ -67,28 +71,35 @@ def _stock_f1(model, pixels, boxes):
             for near, plant in zip(overlap > 0.5, nearest.tolist(), strict=True):
                 hits.append(bool(near) and plant not in taken)
                 taken |= {plant} if near else set()
-            scores, count = scores + found["scores"].tolist(), count + len(truth)
+            scores = scores + found["scores"].tolist()
+            count = count + len(truth)
     hits = np.array(hits)[np.argsort(scores)[::-1]]
     return (2 * hits.cumsum() / (np.arange(len(hits)) + 1 + count)).max(initial=0)
 
 
 def training(folder):
     """The peer starts from ImageNet too, sees every plant's box, and only its steps are timed."""
-    field, test = folder / "training", folder / "testing"
+    field = folder / "training"
+    test = folder / "testing"
     for seed, output in ((21, field), (22, test)):
         phytoscope.simulate_field(seed=seed, hectares=0.055, output=output)
     ours = _ours(folder, field, test)
     torch.manual_seed(0)
-    model, weights = stock_model(), safetensors.torch.load_file(download("resnet50"))
+    model = stock_model()
+    weights = safetensors.torch.load_file(download("resnet50"))
     weights["conv1.weight"] = adapted_stem(
         weights["conv1.weight"], ["red", "green", "blue"], _ROLES
     )
     model.backbone.body.load_state_dict(weights, strict=False)
     optimiser = torch.optim.AdamW([w for w in model.parameters() if w.requires_grad], 2e-4)
-    (pixels, boxes), unseen, rng = _ground(field), _ground(test), np.random.default_rng(0)
-    seconds, step = 0, 0
+    (pixels, boxes) = _ground(field)
+    unseen = _ground(test)
+    rng = np.random.default_rng(0)
+    seconds = 0
+    step = 0
     while seconds < _MOST_RATIO * ours:
-        started, step = time.perf_counter(), step + 1
+        started = time.perf_counter()
+        step = step + 1
         corner = np.clip(
             boxes[rng.integers(len(boxes)), :2].int().numpy() - rng.integers(480, size=2),
             0,

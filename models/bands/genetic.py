@@ -7,7 +7,8 @@ import numpy as np
 from ..classifier.estimators.predictors import Matrix
 from .scorers import Judge
 
-POPULATION, _ELITE = 20, 2
+POPULATION = 20
+_ELITE = 2
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Evolution:
 
     def search(self, judge: Judge, order: Matrix, seed: int) -> tuple[Matrix, int]:
         """The fittest bands, and how many sets were judged. `order` has the likeliest first."""
-        rng, total = np.random.default_rng(seed), len(order)
+        rng = np.random.default_rng(seed)
+        total = len(order)
         known: dict[bytes, float] = {}
 
         def fitness(bits: Matrix) -> float:
@@ -33,7 +35,8 @@ class Evolution:
         # Half start at random, and half as the first few of `order`.
         strings = rng.random((POPULATION, total)) < 10 / total
         strings[::2] = np.argsort(order) < np.arange(1, POPULATION + 1, 2)[:, None]
-        best, stalled = -np.inf, 0
+        best = -np.inf
+        stalled = 0
         for _ in range(self.generations):
             strings = self._within_limits(strings, rng)
             merits = np.array([fitness(bits) for bits in strings])
@@ -52,7 +55,8 @@ class Evolution:
 
 def _children(ranked: Matrix, rng: np.random.Generator) -> Matrix:
     """Parents by tournaments of two, then one-point crossover and flipped bits."""
-    count, total = POPULATION - _ELITE, ranked.shape[1]
+    count = POPULATION - _ELITE
+    total = ranked.shape[1]
     mothers, fathers = ranked[rng.integers(POPULATION, size=(2, 2, count)).min(axis=0)]
     children = np.where(np.arange(total) < rng.integers(total, size=(count, 1)), mothers, fathers)
     # One band comes and one goes on average; one rate for both would only ever add bands.

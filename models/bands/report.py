@@ -16,7 +16,8 @@ _SETS = {"all": "All bands", "voted": "Voted bands", "genetic": "Genetic bands"}
 
 
 def write_report(path: Path, selected: Selected) -> None:
-    report, trained = Report("Band selection"), selected.trained["genetic"]
+    report = Report("Band selection")
+    trained = selected.trained["genetic"]
     report.text(
         f"{len(selected.bands)} of {len(selected.task.features)} bands were chosen: "
         f"{listed(selected.bands, 100)}. The model is {trained.validated.final.chosen}. The vote "
@@ -33,7 +34,8 @@ def write_report(path: Path, selected: Selected) -> None:
 def _comparison(report: Report, selected: Selected) -> None:
     columns = {}
     for kind, trained in selected.trained.items():
-        validated, classes = trained.validated, trained.validated.problem.classes
+        validated = trained.validated
+        classes = trained.validated.problem.classes
         said = {title: validated.said_by(title) for title in validated.trials[0].said_by_method}
         said["The best, as chosen in each fold"] = validated.said
         columns[_SETS[kind]] = {
@@ -61,7 +63,8 @@ def _curve(report: Report, selected: Selected) -> None:
 
 
 def _frequency(report: Report, selected: Selected) -> None:
-    table, task = selected.table, selected.task
+    table = selected.table
+    task = selected.task
     places = spectra_report.band_places(task.features)
     report.heading("How often each band is chosen")
     caption = (

@@ -19,7 +19,9 @@ class Discriminant:
 
     def __init__(self, problem: Problem, folds: list[Fold]) -> None:
         self.shrinkage = 1 / len(problem)
-        means, covariances, absent = [], [], []
+        means = []
+        covariances = []
+        absent = []
         for seen in (problem.take(training) for training, _ in folds):
             members = np.eye(problem.classes)[seen.target]
             means.append(seen.rows.T @ members / np.maximum(seen.counts, 1))
@@ -28,13 +30,15 @@ class Discriminant:
             absent.append(np.where(seen.counts, 0, np.inf))
         self.means, self.covariances, self.absent = map(np.array, (means, covariances, absent))
         unseen = problem.take(np.concatenate([test for _, test in folds]))
-        self.columns, self.truth = unseen.rows.T.copy(), unseen.target
+        self.columns = unseen.rows.T.copy()
+        self.truth = unseen.target
         self.weights = unseen.weights / len(unseen)
         fold = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
         self.own_fold = fold, slice(None), np.arange(len(fold))
 
     def __call__(self, bands: Matrix) -> float:
-        means, covariances = self.means[:, bands], self.covariances[:, bands[:, None], bands]
+        means = self.means[:, bands]
+        covariances = self.covariances[:, bands[:, None], bands]
         sphere = self.shrinkage * covariances.trace(axis1=1, axis2=2) / len(bands) + 1e-12
         covariances = (1 - self.shrinkage) * covariances + sphere[:, None, None] * np.eye(
             len(bands)

@@ -84,10 +84,8 @@ def select_bands(task: Task, count: int, evolution: Evolution, as_studied: bool)
             raise PhytoscopeError(f"PRESET=study needs XGBoost; quick does not. {fault}")
         log.warning(f"Going on without XGBoost's vote. {fault}")
     among = task.candidates(STUDY_METHODS if as_studied else ())
-    steps, folds = (
-        task.preprocessing(task.options.preprocessing),
-        with_final(task.folds, task.training),
-    )
+    steps = task.preprocessing(task.options.preprocessing)
+    folds = with_final(task.folds, task.training)
 
     def search(fold: Fold) -> Choice:
         scaling, seen = scaled_problem(task.problem.take(fold[0]), steps)

@@ -29,7 +29,8 @@ def voted_bands(problem: Problem, count: int, as_studied: bool) -> Matrix:
         ridge = RidgeClassifier(class_weight="balanced")
         dropping = RFE(ridge, n_features_to_select=count, step=0.05)
     survivors = dropping.fit(problem.rows, problem.target).get_support(indices=True)
-    votes, best_rank = np.zeros(bands), np.full(bands, bands)
+    votes = np.zeros(bands)
+    best_rank = np.full(bands, bands)
     important = np.zeros(0, int) if why_unusable("xgboost") else _by_importance(problem)[:count]
     for choice in (important, forward, survivors):
         votes[choice] += 1
@@ -52,7 +53,8 @@ def forward_order(problem: Problem, count: int) -> Matrix:
     weights = problem.weights
     rows = (problem.rows - np.average(problem.rows, 0, weights)) * np.sqrt(weights)[:, None]
     aims = rows.T @ (np.eye(problem.classes)[problem.target] * np.sqrt(weights)[:, None])
-    left, order = np.square(rows).sum(axis=0) + 1, []
+    left = np.square(rows).sum(axis=0) + 1
+    order = []
     factor = np.zeros((min(count, len(left)), len(left)))
     for row in factor:
         order.append(best := int((np.square(aims).sum(axis=1) / left).argmax()))

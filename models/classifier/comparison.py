@@ -81,14 +81,16 @@ def compare(
 
 
 def write_report(path: Path, table: pd.DataFrame) -> None:
-    report, by = Report("Models compared"), table.columns[0]
+    report = Report("Models compared")
+    by = table.columns[0]
     report.text(
         "Each model was chosen, tuned and validated on its own rows and bands. Where intervals "
         "overlap, a difference may be chance."
     )
     ticks = list(table[by].unique())
     with report.figure("Accuracy on held-out samples, with 95% intervals.") as figure:
-        axes, groups = figure.subplots(), table.groupby("instrument", sort=False)
+        axes = figure.subplots()
+        groups = table.groupby("instrument", sort=False)
         for number, (instrument, rows) in enumerate(groups):
             place = rows[by].map(ticks.index) + 0.12 * (number - (len(groups) - 1) / 2)
             (line,) = axes.plot(place, rows["accuracy"], "o", label=instrument)

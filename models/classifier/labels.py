@@ -11,7 +11,8 @@ from ...analysis.provenance import warn
 from ...analysis.tables.columns import as_key, as_keys, as_labels, require_column, require_numbers
 from .estimators.predictors import Matrix
 
-FEWEST_IN_CLASS, MOST_CLASSES = 3, 30
+FEWEST_IN_CLASS = 3
+MOST_CLASSES = 30
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ class _Classifying:
     def __call__(self, window: Window) -> list[Matrix]:
         """Class numbers from 1, with 0 for nodata; and probabilities, if they are wanted."""
         values = self.image.read(window).reshape(len(self.image.bands), -1)
-        valid, pipeline = ~np.isnan(values[0]), self.model.pipeline
+        valid = ~np.isnan(values[0])
+        pipeline = self.model.pipeline
         scores = np.full((len(valid), len(self.model.classes)), np.nan)
         step = _PIXELS_AT_ONCE * (1 if self.image.is_cube else 32)
         for part in (slice(start, start + step) for start in range(0, len(valid), step)):
@@ -60,7 +61,8 @@ def write_classes(image: Imagery, model: Model, path: Path, probabilities: Path 
             f"{odd:.0%} of the pixels are unlike any in training. Was {image.name} aligned, "
             "denoised and scaled in the same way?"
         )
-    windows, counts = classifying.image.windows(), np.zeros(len(model.classes) + 1, int)
+    windows = classifying.image.windows()
+    counts = np.zeros(len(model.classes) + 1, int)
     with ExitStack() as stack:
         colours = class_colours(model.classes, model.healthy or "h")
         classes = stack.enter_context(created_classes(path, image, colours))

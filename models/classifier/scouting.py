@@ -36,7 +36,9 @@ def plan(
     )
     places = centres(in_metres(plants, plants))
     usable = is_measured(rows) & ~np.isnan(places[:, 0])
-    plants, rows, places = plants[usable], rows[usable], places[usable]
+    plants = plants[usable]
+    rows = rows[usable]
+    places = places[usable]
     picks = choose_plants(
         rows, places, ~visited.to_numpy()[usable], model, count, random_share, seed
     )
@@ -61,13 +63,15 @@ def choose_plants(
 
     The random ones are drawn first, from all free plants, so that they are a fair sample.
     """
-    rng, free = np.random.default_rng(seed), np.flatnonzero(free)
+    rng = np.random.default_rng(seed)
+    free = np.flatnonzero(free)
     if count > len(free):
         raise PhytoscopeError(
             f"COUNT is {count}, but only {len(free)} measured plants are left to visit. Lower it."
         )
     drawn = rng.choice(free, round(count * random_share), replace=False)
-    rest, wanted = np.setdiff1d(free, drawn), count - len(drawn)
+    rest = np.setdiff1d(free, drawn)
+    wanted = count - len(drawn)
     scaled = (model.pipeline.scaled if model else Scaling.fit(rows))(rows)
     interest = _doubt(model, rows[rest]) if model else _oddness(scaled, places)[rest]
     pool = rest[np.argsort(-interest, kind="stable")[: 3 * wanted]]
@@ -98,7 +102,8 @@ def _spread(scaled: Matrix, places: Matrix, count: int) -> list[int]:
     joint = np.hstack(
         [part / max(np.sqrt(part.var(axis=0).sum()), 1e-12) for part in (scaled, places)]
     )
-    taken, distance = [0], np.full(len(joint), np.inf)
+    taken = [0]
+    distance = np.full(len(joint), np.inf)
     while len(taken) < count:
         distance = np.minimum(distance, np.square(joint - joint[taken[-1]]).sum(axis=1))
         distance[taken] = -1
@@ -108,7 +113,8 @@ def _spread(scaled: Matrix, places: Matrix, count: int) -> list[int]:
 
 def walking_order(places: Matrix) -> list[int]:
     """From the south-west, always on to the nearest plant not yet visited."""
-    order, left = [int(places.sum(axis=1).argmin())], np.ones(len(places), bool)
+    order = [int(places.sum(axis=1).argmin())]
+    left = np.ones(len(places), bool)
     for _ in range(len(places) - 1):
         left[order[-1]] = False
         order.append(

@@ -34,7 +34,9 @@ from .validation.groups import (
 )
 from .validation.selection import Candidate, candidates
 
-FEWEST_ROWS, MOST_ROWS, MOST_LEFT_OUT = 8, 100_000, 500
+FEWEST_ROWS = 8
+MOST_ROWS = 100_000
+MOST_LEFT_OUT = 500
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ class Task:
 
     def candidates(self, automatic: Sequence[str] = ()) -> list[Candidate]:
         """What the options leave open. `automatic` replaces the methods that auto compares."""
-        options, moments = self.options, are_moments(self.features)
+        options = self.options
+        moments = are_moments(self.features)
         if options.method == "npls" and not moments:
             raise PhytoscopeError(
                 "npls needs five moments of each band. Run Extract spectra with MODE=moments."
@@ -185,10 +188,12 @@ def prepare(
     )
     groups = with_repeats_joined(grouping.numbers, usable.rows)
     own = Problem(usable.rows, usable.target, groups, len(classes.names), options.seed)
-    training, names = np.arange(len(own)), usable.names
+    training = np.arange(len(own))
+    names = usable.names
     leaks: dict[str, Matrix] = {}
     if test is None:
-        problem, impartial = own, usable.impartial
+        problem = own
+        impartial = usable.impartial
         folds = _folds(own, options.validation, grouping)
     else:
         if recipe and (other := Recipe.of(test.table)):

@@ -42,8 +42,11 @@ def train(
 def fit(task: Task, among: Callable[[Matrix], list[Candidate]]) -> Trained:
     """`among` gives a fold's candidates, from the numbers of its training rows."""
     validated = validate(task.problem, task.training, task.folds, among)
-    own, classes = task.problem.take(task.training), task.classes
-    pipeline, truth, said = validated.final.pipeline, validated.truth, validated.said
+    own = task.problem.take(task.training)
+    classes = task.classes
+    pipeline = validated.final.pipeline
+    truth = validated.truth
+    said = validated.said
     held_out_groups = task.problem.groups[validated.rows]
     record = {
         "method": validated.final.chosen.method,
@@ -63,7 +66,8 @@ def fit(task: Task, among: Callable[[Matrix], list[Candidate]]) -> Trained:
         errors = _error_counts(truth[fair] != number, said[fair] != number)
     with fitting_quietly():
         familiarity = Familiarity.fit(pipeline.scaled(own.rows), k_folds(own, 5))
-    features, steps = task.features, pipeline.preprocessing
+    features = task.features
+    steps = pipeline.preprocessing
     if steps.kept and steps.steps == "none":  # the other bands need not even be measured
         features = [features[number] for number in steps.kept]
         pipeline = replace(pipeline, preprocessing=Preprocessing())

@@ -133,7 +133,8 @@ class TransformerTrunk(Trunk):
         self.doubled = nn.ConvTranspose2d(width, backbone.channels, 2, 2)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        rows, columns = pixels.shape[-2] // 16, pixels.shape[-1] // 16
+        rows = pixels.shape[-2] // 16
+        columns = pixels.shape[-1] // 16
         if self.patch != 16:
             size = rows * self.patch, columns * self.patch
             pixels = functional.interpolate(pixels, size, mode="bilinear")

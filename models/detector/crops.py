@@ -13,9 +13,11 @@ from ...analysis.geometry.boxes import box_centres
 from ...analysis.imagery.products import warp_plan
 from .scenes import Scene
 
-STEP_PIXELS, CROP_PLANTS = 100_000, 5
+STEP_PIXELS = 100_000
+CROP_PLANTS = 5
 _ZOOM = 0.2  # the largest change of scale, as a logarithm
-_BRIGHTNESS, _TINT = 0.15, 0.04
+_BRIGHTNESS = 0.15
+_TINT = 0.04
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class CropSampler:
 
     def __init__(self, scenes: list[Scene], plant_pixels: float, black: NDArray[Any]) -> None:
         """`black` is the standardised value of no light in each band."""
-        self.scenes, self.black = scenes, black[:, None, None]
+        self.scenes = scenes
+        self.black = black[:, None, None]
         # Many small crops teach more in a step than a few large ones.
         side = min(CROP_PLANTS * plant_pixels, np.median([max(s.background.shape) for s in scenes]))
         self.size = 16 * int(np.clip(round(side / 16), 3, 16))
@@ -66,7 +69,8 @@ class CropSampler:
         pixels = np.nan_to_num((pixels - self.black) * np.exp(gain).astype("f4") + self.black)
         boxes = _moved_boxes(scene.boxes, move)
         rows = np.flatnonzero(((boxes[:, 2:] > 0) & (boxes[:, :2] < self.size)).all(axis=1))
-        boxes, outlines = boxes[rows], []
+        boxes = boxes[rows]
+        outlines = []
         if scene.outlines and len(rows):
             outlines = [np.column_stack(move * scene.outlines[row].T) for row in rows]
             boxes = np.array([[*xy.min(axis=0), *xy.max(axis=0)] for xy in outlines], np.float32)
@@ -87,7 +91,8 @@ class CropSampler:
     def _warped(self, scene: Scene, move: Affine) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         area = Window(0, 0, self.size, self.size)
         source, matrix = warp_plan(~move, area, Window(0, 0, *scene.background.shape[::-1]))
-        shape, part = (self.size, self.size), source.toslices()
+        shape = (self.size, self.size)
+        part = source.toslices()
         planes = [
             cv2.warpAffine(plane[part].astype(np.float32), matrix, shape, borderValue=(np.nan,))
             for plane in scene.pixels

@@ -95,7 +95,8 @@ class _Finding:
         ]
 
     def _in_batch(self, strip: Strip, batch: list[_Tile]) -> list[_TileResult]:
-        settings, search = self.settings, self.search
+        settings = self.settings
+        search = self.search
         pixels = [settings.standardised(values) for _, _, values in batch]
         tiles = np.stack(pixels) if pixels[1:] else pixels[0][None]
         with nullcontext() if choose_device(search.device).type == "cpu" else _GPU:
@@ -138,7 +139,8 @@ def find_plants(
     _check_scale(settings, images)
     views = [_view(settings, image, search.plant_size) for image in images]
     batch = _tiles_at_once(search.device)
-    tile, extent = search.tile or BACKBONES[settings.backbone].tile, search.extent
+    tile = search.tile or BACKBONES[settings.backbone].tile
+    extent = search.extent
     stride = detector.network.stride
     margin = stride * math.ceil(settings.margin / stride)
     by_view = [

@@ -27,7 +27,8 @@ from .settings import Settings
 from .training import Trainer
 from .validation import Validation
 
-_MOST_TRAINING_VALUES, _MOST_VALIDATION_PIXELS = 400_000_000, 12_000_000
+_MOST_TRAINING_VALUES = 400_000_000
+_MOST_VALIDATION_PIXELS = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,8 @@ def _settings(
 
 def _transfer(earlier: Detector, network: Network, settings: Settings) -> None:
     """Start from another detector's weights, as far as they fit."""
-    weights, own = earlier.network.module.state_dict(), network.module.state_dict()
+    weights = earlier.network.module.state_dict()
+    own = network.module.state_dict()
     stem = f"backbone.body.{network.backbone.stem_name}.weight"
     weights[stem] = adapted_stem(weights[stem], earlier.settings.bands, settings.bands)
     if earlier.settings.classes != settings.classes:

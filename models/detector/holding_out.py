@@ -38,7 +38,8 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
             [example for number, example in enumerate(examples) if number not in held],
             [example for number, example in enumerate(examples) if number in held],
         )
-    training, validation = [], []
+    training = []
+    validation = []
     for example in examples:
         centres = box_centres(example.boxes)
         blocks = _blocks(centres, np.array(example.zone.bounds), max(total // 12, 3))
@@ -58,7 +59,9 @@ def _blocks(centres: NDArray[Any], bounds: NDArray[Any], most: int) -> list[NDAr
     if len(centres) <= most:
         return [bounds]
     axis = int(np.ptp(centres, axis=0).argmax())
-    ordered, half = centres[centres[:, axis].argsort()], len(centres) // 2
-    before, after = bounds.copy(), bounds.copy()
+    ordered = centres[centres[:, axis].argsort()]
+    half = len(centres) // 2
+    before = bounds.copy()
+    after = bounds.copy()
     before[axis + 2] = after[axis] = ordered[half - 1 : half + 1, axis].mean()
     return _blocks(ordered[:half], before, most) + _blocks(ordered[half:], after, most)

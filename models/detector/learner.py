@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from .architecture import Network
 
-_RATE, _WARM_UP = 1e-3, 20
+_RATE = 1e-3
+_WARM_UP = 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Learner:
     def __init__(
         self, network: Network, schedule: Unfreezing, steps_per_epoch: int, new_bands: bool
     ) -> None:
-        self.network, self.schedule = network, schedule
+        self.network = network
+        self.schedule = schedule
         self._thaw_step = schedule.epoch * steps_per_epoch
         trunk = network.backbone
         self._late: list[nn.Module] = [trunk.body]

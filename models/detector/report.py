@@ -17,7 +17,8 @@ _TILE = 200
 
 
 def write_report(path: Path, fitted: Fitted) -> None:
-    settings, record = fitted.detector.settings, fitted.detector.training
+    settings = fitted.detector.settings
+    record = fitted.detector.training
     report = Report("Plant detector")
     report.text(
         f"The {settings.backbone} backbone on the bands {', '.join(settings.bands)}, trained on "
@@ -66,7 +67,8 @@ def _errors(report: Report, fitted: Fitted) -> None:
         3.4,
     ) as figure:
         curve, counts = figure.subplots(1, 2)
-        some, chosen = validation.recalls > 0, np.isclose(THRESHOLDS, validation.threshold)
+        some = validation.recalls > 0
+        chosen = np.isclose(THRESHOLDS, validation.threshold)
         curve.plot(validation.recalls[some], validation.precisions[some])
         curve.plot(validation.recalls[chosen], validation.precisions[chosen], "o")
         curve.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02), aspect=1)
@@ -86,7 +88,8 @@ def _tiles(report: Report, fitted: Fitted) -> None:
 
 
 def _tile(axes: Any, fitted: Fitted, number: int) -> None:
-    settings, pixels = fitted.detector.settings, fitted.validation_scenes[number].pixels
+    settings = fitted.detector.settings
+    pixels = fitted.validation_scenes[number].pixels
     values = pixels.T.astype(np.float32) * settings.deviation + settings.mean
     axes.imshow(
         true_colour(values.T, settings.bands), extent=(0, pixels.shape[2], pixels.shape[1], 0)

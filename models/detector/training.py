@@ -21,7 +21,8 @@ from .validation import Validation, validate
 
 CHECKPOINT_SECONDS = 30.0
 # Validations without progress before the rate is cut, and before training stops.
-_SLOW_AFTER, _STOP_AFTER = 3, 6
+_SLOW_AFTER = 3
+_STOP_AFTER = 6
 
 
 @dataclass
@@ -56,9 +57,11 @@ class Trainer:
         checkpoint = Checkpoint(self._ingredients(job))
         if saved := checkpoint.load():
             self.learner.restore(saved[0])
-            self.best, self.course = section(saved[0], "best"), Course(**saved[1])
+            self.best = section(saved[0], "best")
+            self.course = Course(**saved[1])
             log.info(f"Resuming an interrupted run from step {self.course.step}.")
-        course, interval = self.course, self._validation_interval()
+        course = self.course
+        interval = self._validation_interval()
         saved_at = time.monotonic()
         started = saved_at - course.seconds
         reserve = 0.0  # what the closing validations will take

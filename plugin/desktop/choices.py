@@ -40,11 +40,14 @@ class Choices(QObject):  # type: ignore[misc]
         # Before the boxes exist, so that this hears of a removal before they do.
         QgsProject.instance().layersWillBeRemoved["QStringList"].connect(self._layers_going)
         kinds = Qgis.LayerFilter
-        self.imagery, self.boxes = _layers(kinds.RasterLayer), _layers(kinds.PolygonLayer)
-        self.plants, self.plots = _layers(kinds.PolygonLayer), _layers(kinds.PolygonLayer)
+        self.imagery = _layers(kinds.RasterLayer)
+        self.boxes = _layers(kinds.PolygonLayer)
+        self.plants = _layers(kinds.PolygonLayer)
+        self.plots = _layers(kinds.PolygonLayer)
         self.earlier = _layers(kinds.PolygonLayer)
         self.earlier.setToolTip("The plants of an earlier flight, to count those that have died.")
-        self.survey, self.survey_field = _layers(kinds.VectorLayer), QgsFieldComboBox()
+        self.survey = _layers(kinds.VectorLayer)
+        self.survey_field = QgsFieldComboBox()
         self.survey.layerChanged.connect(self._survey_chosen)
         self.bands = _text("if the file does not name them")
         self.bands.setToolTip(
@@ -113,7 +116,8 @@ class Choices(QObject):  # type: ignore[misc]
         self.changed.emit()
 
     def restore(self, *_: Any) -> None:
-        project, self._restoring = QgsProject.instance(), True
+        project = QgsProject.instance()
+        self._restoring = True
         for name, widget in self._kept.items():
             value = project.readEntry(_SCOPE, name)[0]
             if isinstance(widget, QgsMapLayerComboBox):
@@ -155,7 +159,8 @@ def needed(value: Any, otherwise: str) -> Any:
 
 def added_layer(path: str | Path, name: str) -> Any:
     kind = QgsRasterLayer if Path(path).suffix == ".tif" else QgsVectorLayer
-    layer, project = kind(str(path), name), QgsProject.instance()
+    layer = kind(str(path), name)
+    project = QgsProject.instance()
     if not layer.isValid():
         raise Refusal(f"{path} cannot be opened. Choose another results folder.")
     project.addMapLayer(layer, False)

@@ -21,7 +21,9 @@ def outline_band(canvas: Any, colour: str) -> QgsRubberBand:
 
 
 class ClickTool(QgsMapTool):  # type: ignore[misc]
-    clicked, right_clicked, dragged = pyqtSignal(object), pyqtSignal(object), pyqtSignal(object)
+    clicked = pyqtSignal(object)
+    right_clicked = pyqtSignal(object)
+    dragged = pyqtSignal(object)
 
     def __init__(self, canvas: Any) -> None:
         super().__init__(canvas)
@@ -38,7 +40,9 @@ class ClickTool(QgsMapTool):  # type: ignore[misc]
             self.band.setToGeometry(self._box(self.start, event.pixelPoint()), self.layer)
 
     def canvasReleaseEvent(self, event: Any) -> None:
-        start, end, self.start = self.start, event.pixelPoint(), None
+        start = self.start
+        end = event.pixelPoint()
+        self.start = None
         self.band.reset(Qgis.GeometryType.Polygon)
         if event.button() == Qt.MouseButton.RightButton:
             self.right_clicked.emit(self.toLayerCoordinates(self.layer, end))

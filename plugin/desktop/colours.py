@@ -18,7 +18,8 @@ def show(layer: Any, numbered_bands: str, view: str) -> bool:
     numbers = dict(pair.split("=") for pair in numbered_bands.split(",") if pair)
     if not (roles := next((some for some in VIEWS[view] if set(some) <= set(numbers)), None)):
         return False
-    provider, bands = layer.dataProvider(), [int(numbers[role]) for role in roles]
+    provider = layer.dataProvider()
+    bands = [int(numbers[role]) for role in roles]
     whites = [
         provider.cumulativeCut(band, 0.02, 0.99, layer.extent(), 250_000)[1] for band in bands
     ]

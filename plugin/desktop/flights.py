@@ -15,10 +15,13 @@ _SAMPLES_ACROSS = 5
 def _fingerprint(mosaic: Any) -> str:
     """Of its pixels, since files are moved, and flights often share their name and their grid."""
     provider = mosaic.dataProvider()
-    whole, width, height = provider.extent(), provider.xSize(), provider.ySize()
+    whole = provider.extent()
+    width = provider.xSize()
+    height = provider.ySize()
     digest = hashlib.sha256(f"{width} {height}".encode())
     places = [(n + 0.5) / _SAMPLES_ACROSS for n in range(_SAMPLES_ACROSS)]
-    pixel_width, pixel_height = whole.width() / max(width, 1), whole.height() / max(height, 1)
+    pixel_width = whole.width() / max(width, 1)
+    pixel_height = whole.height() / max(height, 1)
     for across in places:
         for down in places:
             left = whole.xMinimum() + int(across * width) * pixel_width

@@ -71,11 +71,10 @@ def check(choices: Choices) -> Job:
 def layer_to_mark(choices: Choices) -> Any:
     """The chosen layer of marked plants, or else a new one."""
     if choices.boxes.currentLayer() is None:
-        crs, path = choices.reading()["INPUT"][0].crs(), choices.new_file("marked_plants.gpkg")
-        context, options = (
-            QgsProject.instance().transformContext(),
-            QgsVectorFileWriter.SaveVectorOptions(),
-        )
+        crs = choices.reading()["INPUT"][0].crs()
+        path = choices.new_file("marked_plants.gpkg")
+        context = QgsProject.instance().transformContext()
+        options = QgsVectorFileWriter.SaveVectorOptions()
         QgsVectorFileWriter.create(
             path, QgsFields(), QgsWkbTypes.Type.Polygon, crs, context, options
         )
@@ -137,7 +136,8 @@ def _remove_trial_runs(choices: Choices) -> None:
 
 def _take_over(choices: Choices, found: Any) -> str:
     """Make `found` the panel's plants. The result says what became of the earlier work."""
-    earlier, survey = choices.plants.currentLayer(), choices.survey.currentLayer()
+    earlier = choices.plants.currentLayer()
+    survey = choices.survey.currentLayer()
     remark = ""
     if earlier is not None and earlier.isValid():
         if flights.is_of_another_flight(earlier, choices.imagery.currentLayer()):
@@ -168,11 +168,9 @@ def plants_of_this_flight(choices: Choices) -> PlantLayer:
 
 
 def train_classifier(choices: Choices) -> Job:
-    plants, reading, survey = (
-        plants_of_this_flight(choices),
-        choices.reading(),
-        choices.survey.currentLayer(),
-    )
+    plants = plants_of_this_flight(choices)
+    reading = choices.reading()
+    survey = choices.survey.currentLayer()
     if survey is None and not plants.counts():
         raise Refusal("Label some plants first, or choose a survey.")
     measuring = {"PLANTS": plants.outlines(), "TEXTURE": True, "TRIM_CORNERS": True}

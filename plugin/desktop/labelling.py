@@ -32,22 +32,29 @@ _PLANTS_IN_VIEW = 4
 class Labelling(QWidget):  # type: ignore[misc]
     """Keys are its buttons' shortcuts, so they work only while this page shows."""
 
-    retrain_asked, done_asked = pyqtSignal(), pyqtSignal()
+    retrain_asked = pyqtSignal()
+    done_asked = pyqtSignal()
 
     def __init__(self, iface: Any, choices: Choices) -> None:
         super().__init__()
-        self.iface, self.canvas, self.choices = iface, iface.mapCanvas(), choices
+        self.iface = iface
+        self.canvas = iface.mapCanvas()
+        self.choices = choices
         self.plants: PlantLayer | None = None
         self.queue: list[tuple[int, str]] = []
-        self.place, self.places_before = 0, dict[int, int]()
-        self.tool, self.ring = ClickTool(self.canvas), outline_band(self.canvas, "white")
+        self.place = 0
+        self.places_before = dict[int, int]()
+        self.tool = ClickTool(self.canvas)
+        self.ring = outline_band(self.canvas, "white")
         self.tool.clicked.connect(self._clicked)
         self.tool.dragged.connect(self._add)
         self.tool.right_clicked.connect(self._delete)
         QgsProject.instance().layerWillBeRemoved[str].connect(self._layer_going)
 
-        self.about, self.tally = plain_label(), plain_label()
-        self.view, self.classes = QComboBox(), QLineEdit("healthy, diseased")
+        self.about = plain_label()
+        self.tally = plain_label()
+        self.view = QComboBox()
+        self.classes = QLineEdit("healthy, diseased")
         self.view.addItems(colours.VIEWS)
         self.view.activated.connect(self._recolour)
         self.classes.textChanged.connect(self._name_keys)
@@ -71,7 +78,9 @@ class Labelling(QWidget):  # type: ignore[misc]
             judging.addWidget(widget)
         self.undo_button = self._button("Undo  (U)", "U", self.undo)
         self.done = self._button("Save and go back", "", self.done_asked.emit)
-        self.hint, row, layout = plain_label(), QHBoxLayout(), QVBoxLayout(self)
+        self.hint = plain_label()
+        row = QHBoxLayout()
+        layout = QVBoxLayout(self)
         for widget in (self.view, self.undo_button):
             row.addWidget(widget)
         for widget in (self.judging, self.hint, self.tally):
@@ -102,7 +111,9 @@ class Labelling(QWidget):  # type: ignore[misc]
         """Without `judging`, plants are only added and deleted, as to teach the detector."""
         plants = PlantLayer(layer)
         plants.edit(*fields(**dict.fromkeys([LABEL, PICK] * judging, "string")))
-        self.plants, self.tool.layer, self.places_before = plants, layer, {}
+        self.plants = plants
+        self.tool.layer = layer
+        self.places_before = {}
         self.queue = plants.queue() if judging else []
         self.judging.setVisible(judging)
         self.hint.setText(
@@ -136,7 +147,8 @@ class Labelling(QWidget):  # type: ignore[misc]
             self.done_asked.emit()
 
     def _recolour(self, *_: Any) -> None:
-        layer, view = self.choices.imagery.currentLayer(), self.view.currentText()
+        layer = self.choices.imagery.currentLayer()
+        view = self.view.currentText()
         if not (
             layer is not None
             and layer.isValid()
@@ -159,7 +171,8 @@ class Labelling(QWidget):  # type: ignore[misc]
             self.about.setText("No plant is left to label.")
             return
         plant, why = self.queue[self.place]
-        feature, suffix = layer.getFeature(plant), plants.suffix
+        feature = layer.getFeature(plant)
+        suffix = plants.suffix
         said, sure = (plants.value(feature, name + suffix) for name in ("health", "confidence"))
         reasons = {
             "random": "Drawn at random",

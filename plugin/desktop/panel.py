@@ -34,14 +34,14 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
     def __init__(self, iface: Any) -> None:
         super().__init__("Phytoscope")
         self.setObjectName("PhytoscopePanel")
-        self.iface, self.choices, self.runner = iface, Choices(), Runner()
+        self.iface = iface
+        self.choices = Choices()
+        self.runner = Runner()
         self.buttons: dict[str, QPushButton] = {}
         self.steps: dict[str, QGroupBox] = {}
-        self.labelling, self.pages, self.advice = (
-            Labelling(iface, self.choices),
-            QStackedWidget(),
-            plain_label(),
-        )
+        self.labelling = Labelling(iface, self.choices)
+        self.pages = QStackedWidget()
+        self.advice = plain_label()
         self.advice.setStyleSheet("font-weight: bold")
         scrolled = QScrollArea(
             widgetResizable=True, frameShape=QFrame.Shape.NoFrame, minimumWidth=420
@@ -61,7 +61,8 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
         self._refresh()
 
     def _guide(self, canvas: Any) -> QWidget:
-        page, chosen = QWidget(), self.choices
+        page = QWidget()
+        chosen = self.choices
         layout = QVBoxLayout(page)
         layout.setContentsMargins(0, 0, 0, 0)
         start = {
@@ -140,7 +141,8 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
 
     def _next(self) -> tuple[int, str]:
         """How many steps are done, and the button to press next."""
-        chosen, layer = self.choices, self.choices.plants.currentLayer()
+        chosen = self.choices
+        layer = self.choices.plants.currentLayer()
         if layer is not None and flights.is_of_another_flight(layer, chosen.imagery.currentLayer()):
             layer = None
         if not chosen.numbered_bands.text():

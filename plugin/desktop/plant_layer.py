@@ -26,7 +26,9 @@ from qgis.core import (
 
 from .runner import Refusal
 
-LABEL, PICK, KEY = "label", "pick", "panel_key"
+LABEL = "label"
+PICK = "pick"
+KEY = "panel_key"
 _VERDICTS = ("health", "confidence", "unfamiliar")
 _RANDOM_EVERY = 5
 _DELETED = "phytoscope/deleted"
@@ -65,7 +67,8 @@ class PlantLayer:
         return [s for s in found if "unfamiliar" + s in names or (not s and "score" in names)]
 
     def verdict_columns(self) -> set[str]:
-        names, suffixes = self.layer.fields().names(), self._verdict_suffixes()
+        names = self.layer.fields().names()
+        suffixes = self._verdict_suffixes()
         chances = {name for name in names if suffixes and name.startswith("p_")}
         return chances | {name + suffix for name in _VERDICTS for suffix in suffixes}
 
@@ -117,7 +120,8 @@ class PlantLayer:
         doubtful = sorted(
             (p for p in drawn if confidence[p] is not None), key=confidence.__getitem__
         )
-        sources, order = {"random": iter(drawn), "doubtful": iter(doubtful)}, dict[int, str]()
+        sources = {"random": iter(drawn), "doubtful": iter(doubtful)}
+        order = dict[int, str]()
         while len(order) < len(drawn):
             wanted = "doubtful" if (len(order) + 1) % _RANDOM_EVERY else "random"
             for why in (wanted, "random"):
@@ -149,7 +153,8 @@ class PlantLayer:
         ]
         if not boxes:
             return None
-        width, height = median(box.width() for box in boxes), median(box.height() for box in boxes)
+        width = median(box.width() for box in boxes)
+        height = median(box.height() for box in boxes)
         return QgsGeometry.fromRect(QgsRectangle.fromCenterAndSize(centre, width, height))
 
     def add(self, shape: QgsGeometry) -> int:
@@ -201,7 +206,8 @@ class PlantLayer:
 
     def take_verdicts(self, classified: QgsVectorLayer) -> None:
         """Copy the verdicts that were given to `outlines`, and their colours."""
-        suffix, names = self.suffix, classified.fields().names()
+        suffix = self.suffix
+        names = classified.fields().names()
         # Probabilities are rewritten only where the layer has them, so that none goes stale.
         own = self.layer.fields().names()
         copied = [*_VERDICTS, *(n for n in names if n.startswith("p_") and n + suffix in own)]

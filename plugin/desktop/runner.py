@@ -57,7 +57,9 @@ class Runner(QWidget):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.job: Job | None = None
-        self.message, self.bar, self.stop = plain_label(), QProgressBar(), QPushButton("Cancel")
+        self.message = plain_label()
+        self.bar = QProgressBar()
+        self.stop = QPushButton("Cancel")
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.stop.clicked.connect(lambda: self.cancel())
         layout = QGridLayout(self)

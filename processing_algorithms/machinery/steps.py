@@ -78,7 +78,8 @@ class Workflow(Algorithm):
         """The outputs in `values` are staged ones, so nothing shows until the last step is done."""
         steps: list[Step] = list(self.function(**values))
         results: dict[Step, Result] = {}
-        done, whole = 0.0, sum(step.share for step in steps)
+        done = 0.0
+        whole = sum(step.share for step in steps)
         with _passing() as folder:
             for step in steps:
                 log.info(f"Step {len(results) + 1} of {len(steps)}: {step.algorithm.title}.")

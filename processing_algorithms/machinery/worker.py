@@ -61,7 +61,8 @@ def _end_when_closed(pipe: int, scratch: list[str]) -> None:
 
 def _private_streams() -> tuple[int, TextIO]:
     """Take stdin and stdout away from libraries, which could block on one or print on the other."""
-    jobs, events = os.dup(0), os.fdopen(os.dup(1), "w", encoding="utf-8")
+    jobs = os.dup(0)
+    events = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     return jobs, events

@@ -32,9 +32,11 @@ class Method:
 
 def _linear(weights: Matrix, bias: Matrix, problem: Problem) -> dict[str, Matrix]:
     """From scikit-learn's layout, in which two classes share one row."""
-    weights, bias = np.atleast_2d(weights), np.atleast_1d(bias)
+    weights = np.atleast_2d(weights)
+    bias = np.atleast_1d(bias)
     if problem.classes == 2:
-        weights, bias = np.vstack([0 * weights, weights]), np.hstack([0, bias])
+        weights = np.vstack([0 * weights, weights])
+        bias = np.hstack([0, bias])
     return {"weights": weights.T, "bias": bias}
 
 
@@ -120,7 +122,8 @@ def _fit_small_mlp(layers: tuple[int, ...], problem: Problem, epochs: int) -> Pr
         random_state=problem.seed,
     ).fit(problem.rows, problem.target, problem.weights)
     last = _linear(model.coefs_[-1].T, model.intercepts_[-1], problem)
-    weights, biases = [*model.coefs_[:-1], last["weights"]], [*model.intercepts_[:-1], last["bias"]]
+    weights = [*model.coefs_[:-1], last["weights"]]
+    biases = [*model.intercepts_[:-1], last["bias"]]
     named = {"weights": weights, "bias": biases}
     return Predictor(
         "layers", {f"{name}{n}": a for name, some in named.items() for n, a in enumerate(some)}

@@ -12,8 +12,12 @@ from torch.nn import functional
 from .predictors import CNN_POOL, Predictor
 from .problem import Problem
 
-_DROPOUT, _RATE, _STEPS = 0.3, 1e-3, 600
-_FILTERS, _KERNEL, _DENSE = 16, 11, 64
+_DROPOUT = 0.3
+_RATE = 1e-3
+_STEPS = 600
+_FILTERS = 16
+_KERNEL = 11
+_DENSE = 64
 
 
 def fit_mlp(problem: Problem, width: int, depth: int, epochs: int, batch: int) -> Predictor:
@@ -32,7 +36,8 @@ def fit_mlp(problem: Problem, width: int, depth: int, epochs: int, batch: int) -
 
 def fit_cnn(problem: Problem, epochs: int, batch: int) -> Predictor:
     """One convolution along the spectrum, max pooling and a dense layer."""
-    rng, bands = torch.Generator().manual_seed(problem.seed), problem.rows.shape[1]
+    rng = torch.Generator().manual_seed(problem.seed)
+    bands = problem.rows.shape[1]
     kernel = min(_KERNEL, max(1, bands - CNN_POOL + 1))
     pooled = math.ceil((bands - kernel + 1) / CNN_POOL)
     layers = _layers([kernel, _FILTERS], rng) + _layers(
@@ -74,7 +79,8 @@ def _train(
     batch: int,
     rng: torch.Generator,
 ) -> None:
-    rows, target = torch.tensor(problem.rows, dtype=torch.float32), torch.tensor(problem.target)
+    rows = torch.tensor(problem.rows, dtype=torch.float32)
+    target = torch.tensor(problem.target)
     weights = torch.tensor(problem.weights, dtype=torch.float32)
     optimiser = torch.optim.Adam([part for layer in layers for part in layer], _RATE, fused=True)
     for _ in range(epochs or math.ceil(_STEPS / math.ceil(len(rows) / batch))):

@@ -63,11 +63,14 @@ class PLSLogisticClassifier(_ComponentClassifier):
     """
 
     def __init__(self, n_components: int = 2, penalty: float = 0.1, balanced: bool = False) -> None:
-        self.n_components, self.penalty, self.balanced = n_components, penalty, balanced
+        self.n_components = n_components
+        self.penalty = penalty
+        self.balanced = balanced
 
     def _fit_side(self, rows: Matrix, side: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
         components = _Components(rows, weights)
-        known, logit = np.ones((len(rows), 1)), np.zeros(1)
+        known = np.ones((len(rows), 1))
+        logit = np.zeros(1)
         for _ in range(self.n_components):
             # A feature weighs as much as its slope in a regression on it and the components so far.
             slopes = _slopes_beside(known, logit, components.rest, side, weights, self.penalty)
@@ -85,11 +88,15 @@ class TrilinearPLSClassifier(_ComponentClassifier):
     """
 
     def __init__(self, n_components: int = 7, depth: int = 1, balanced: bool = False) -> None:
-        self.n_components, self.depth, self.balanced = n_components, depth, balanced
+        self.n_components = n_components
+        self.depth = depth
+        self.balanced = balanced
 
     def _fit_side(self, rows: Matrix, side: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
-        rest, left = rows - rows.mean(axis=0), side - side.mean()
-        directions, slopes = [], []
+        rest = rows - rows.mean(axis=0)
+        left = side - side.mean()
+        directions = []
+        slopes = []
         for _ in range(self.n_components):
             covariances = (left @ rest).reshape(-1, self.depth)
             by_band, strength, by_moment = np.linalg.svd(covariances, full_matrices=False)
@@ -98,7 +105,8 @@ class TrilinearPLSClassifier(_ComponentClassifier):
             directions.append(np.outer(by_band[:, 0], by_moment[0]).ravel())
             scores = rest @ directions[-1]
             slopes.append(scores @ left / (scores @ scores))
-            left, rest = left - slopes[-1] * scores, rest - np.outer(scores, directions[-1])
+            left = left - slopes[-1] * scores
+            rest = rest - np.outer(scores, directions[-1])
         # Undo the deflations, last first, so that the sum applies to the rows as they are.
         summed = np.zeros(rows.shape[1])
         for direction, slope in zip(directions[::-1], slopes[::-1], strict=True):
@@ -113,7 +121,8 @@ class _Components:
     """Uncorrelated components, and the `rest` of the rows that they leave unexplained."""
 
     def __init__(self, rows: Matrix, weights: Matrix) -> None:
-        self.rest, self.weights = rows.copy(), weights
+        self.rest = rows.copy()
+        self.weights = weights
         self.rotation = self.loadings = np.zeros((rows.shape[1], 0))
 
     def add(self, direction: Matrix) -> bool:

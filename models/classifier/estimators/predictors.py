@@ -36,7 +36,8 @@ class Predictor:
     def check(self, features: int) -> None:
         """Refuse trees that would loop or read the wrong feature for some row."""
         if self.kind == "trees":
-            children, feature = self.arrays["children"], self.arrays["feature"]
+            children = self.arrays["children"]
+            feature = self.arrays["feature"]
             nodes = np.arange(len(children))[:, None]
             onward = (children >= nodes) & (children < len(children))
             sizes = {
@@ -72,14 +73,16 @@ def _rules(rows: Matrix, arrays: Arrays) -> Matrix:
     failed = (rows[:, arrays["feature"]] > arrays["cut"]) != arrays["above"]
     met = ~(failed @ arrays["tested"])
     values = (rows @ arrays["slopes"][:-1] + arrays["slopes"][-1]).clip(*arrays["limits"])
-    total, count = (met * values) @ arrays["members"], met @ arrays["members"]
+    total = (met * values) @ arrays["members"]
+    count = met @ arrays["members"]
     fallback, floor, ceiling = arrays["committees"]
     said = np.where(count > 0, total / np.maximum(count, 1), fallback).clip(floor, ceiling)
     return _linear(said, arrays).clip(0)
 
 
 def _neighbours(rows: Matrix, arrays: Arrays) -> Matrix:
-    count, distances = int(arrays["count"]), _squared_distances(rows, arrays["vectors"])
+    count = int(arrays["count"])
+    distances = _squared_distances(rows, arrays["vectors"])
     nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
     values = arrays["values"][nearest].mean(axis=1)
     return np.asarray(values / values.sum(axis=1, keepdims=True) if "votes" in arrays else values)
@@ -87,7 +90,8 @@ def _neighbours(rows: Matrix, arrays: Arrays) -> Matrix:
 
 def _trees(rows: Matrix, arrays: Arrays) -> Matrix:
     """Walk all rows down all trees together. A leaf's children are the leaf itself."""
-    flat, children = rows.astype(np.float32).ravel(), arrays["children"].ravel()
+    flat = rows.astype(np.float32).ravel()
+    children = arrays["children"].ravel()
     node = np.tile(arrays["roots"], len(rows))
     start = np.repeat(np.arange(len(rows)) * rows.shape[1], len(arrays["roots"]))
     walking = np.arange(len(node))
@@ -115,7 +119,8 @@ def _layers(rows: Matrix, arrays: Arrays, first: int = 0) -> Matrix:
 
 
 def _convolution(rows: Matrix, arrays: Arrays) -> Matrix:
-    filters, bias = arrays["weights0"], arrays["bias0"]
+    filters = arrays["weights0"]
+    bias = arrays["bias0"]
     windows = np.lib.stride_tricks.sliding_window_view(
         rows.astype(np.float32), len(filters), axis=1
     )

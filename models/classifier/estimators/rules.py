@@ -26,20 +26,24 @@ def fit_cubist(problem: Problem, committees: int) -> Predictor:
 def laid_out(models: list[str], features: int) -> dict[str, np.ndarray]:
     """Arrays for `predictors._rules` from Cubist's own text, with a column of scores for each."""
     tests: list[tuple[int, int, float, bool]] = []  # rule, feature, cut, whether above it
-    slopes, limits, committee_of = [], [], []
+    slopes = []
+    limits = []
+    committee_of = []
     committees: list[tuple[int, float, float, float]] = []  # column, fallback, floor, ceiling
     for column, text in enumerate(models):
         whole: dict[str, str] = {}
         for line in text.splitlines():
             pairs = re.findall(r'(\w+)="([^"]*)"', line)
-            said, kind = dict(pairs), pairs[0][0] if pairs else ""
+            said = dict(pairs)
+            kind = pairs[0][0] if pairs else ""
             if kind == "prec":
                 whole = said
             elif kind == "rules":
                 mean, floor, ceiling = (float(whole[k]) for k in ("globalmean", "floor", "ceiling"))
                 committees.append((column, mean, floor, ceiling))
             elif kind == "conds":
-                low, high = float(said["loval"]), float(said["hival"])
+                low = float(said["loval"])
+                high = float(said["hival"])
                 reach = float(whole["extrap"]) * (high - low)
                 limits.append((max(low - reach, 0) if low >= 0 else low - reach, high + reach))
                 committee_of.append(len(committees) - 1)

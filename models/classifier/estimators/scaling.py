@@ -28,7 +28,8 @@ class Scaling:
             lower, median, upper = np.nan_to_num(percentile(rows, [2, 50, 98], axis=0))
         # A ratio whose divisor nears zero can be a million times its usual size.
         reach = np.where(upper > lower, upper - lower, np.finfo(np.float32).max)
-        low, high = lower - reach, upper + reach
+        low = lower - reach
+        high = upper + reach
         tame = np.clip(np.where(np.isnan(rows), median, rows), low, high)
         deviation = tame.std(axis=0)
         return cls(median, low, high, tame.mean(axis=0), np.where(deviation > 1e-12, deviation, 1))

@@ -76,7 +76,8 @@ def fit_lightgbm(problem: Problem, leaves: int) -> Predictor:
 
 
 def _flattened(root: dict[str, Any]) -> Tree:
-    nodes, rows = [root], []
+    nodes = [root]
+    rows = []
     for node in nodes:  # the list grows as children are met
         if "leaf_value" in node:
             rows.append((-1, -1, 0, 0.0, node["leaf_value"]))
@@ -135,7 +136,8 @@ def _laid_out(trees: list[Tree], bias: float) -> dict[str, Matrix]:
     left, right, feature, threshold, value = map(np.concatenate, zip(*trees, strict=True))
     children = np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None]
     leaves = np.flatnonzero(left < 0)
-    children[leaves], feature[leaves] = leaves[:, None], 0
+    children[leaves] = leaves[:, None]
+    feature[leaves] = 0
     return {
         "roots": roots,
         "children": children,

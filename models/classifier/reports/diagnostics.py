@@ -13,7 +13,8 @@ from ..validation.nested import Trial, Validated
 from ..validation.scores import main_score
 from ..validation.selection import fit_pipelines
 
-_MOST_SHUFFLED_FEATURES, _MOST_SHUFFLED_ROWS = 100, 300
+_MOST_SHUFFLED_FEATURES = 100
+_MOST_SHUFFLED_ROWS = 300
 
 
 def gini_importance(validated: Validated, features: list[str]) -> pd.Series:
@@ -29,7 +30,8 @@ def permutation_importance(
     validated: Validated, features: list[str], ranked: list[str]
 ) -> pd.Series:
     """The drop in the main score on held-out rows when one feature is shuffled."""
-    problem, names = validated.problem, ranked[:_MOST_SHUFFLED_FEATURES]
+    problem = validated.problem
+    names = ranked[:_MOST_SHUFFLED_FEATURES]
     rng = np.random.default_rng(problem.seed)
     most = max(1, 5 * _MOST_SHUFFLED_ROWS // len(validated.trials))
     # Few rows are each used several times, so that one lucky shuffle does not decide.
@@ -54,7 +56,8 @@ def permutation_importance(
 
 def learning_curve(validated: Validated) -> tuple[Matrix, Matrix]:
     """Training sizes, and the main score on the held-out rows when each fold trains on fewer."""
-    problem, shares = validated.problem, np.array([0.2, 0.4, 0.7])
+    problem = validated.problem
+    shares = np.array([0.2, 0.4, 0.7])
 
     def said(task: tuple[float, Trial]) -> Matrix:
         share, trial = task

@@ -66,7 +66,9 @@ def _main(trained: Trained) -> str:
 
 
 def add_scores(report: Report, trained: Trained) -> None:
-    validated, record, classes = trained.validated, trained.model.training, trained.task.classes
+    validated = trained.validated
+    record = trained.model.training
+    classes = trained.task.classes
     seen = validated.problem.take(validated.final.fold[0])
     constant = np.full(
         len(validated.truth), seen.counts.argmax() if seen.classes else seen.target.mean()
@@ -122,7 +124,8 @@ def _comparison(report: Report, trained: Trained) -> None:
 
 
 def _errors(report: Report, trained: Trained) -> None:
-    validated, model = trained.validated, trained.model
+    validated = trained.validated
+    model = trained.model
     report.heading("Errors")
     if not model.classes:
         with report.figure(
@@ -155,7 +158,8 @@ def _errors(report: Report, trained: Trained) -> None:
 
 
 def _features(report: Report, trained: Trained) -> None:
-    validated, model = trained.validated, trained.model
+    validated = trained.validated
+    model = trained.model
     gini = diagnostics.gini_importance(validated, model.features)
     shuffled = diagnostics.permutation_importance(validated, model.features, list(gini.index))
     report.heading("Features")
@@ -173,7 +177,8 @@ def _features(report: Report, trained: Trained) -> None:
         left, right = figure.subplots(1, 2)
         charts.importance(left, gini, "Gini importance in a random forest")
         charts.importance(right, shuffled, f"Loss of {SCORE_NAMES[_main(trained)]} when shuffled")
-    seen, top = validated.problem.take(validated.final.fold[0]), gini.index[:6]
+    seen = validated.problem.take(validated.final.fold[0])
+    top = gini.index[:6]
     colours = class_colours(model.classes, model.healthy)
     with report.figure("The most important features in the training rows.", 7.5, 4.2) as figure:
         for place, name in enumerate(top, 1):
@@ -196,10 +201,14 @@ def _learning_curve(report: Report, trained: Trained) -> None:
 
 
 def _methods(trained: Trained) -> str:
-    model, validated, record = trained.model, trained.validated, trained.model.training
+    model = trained.model
+    validated = trained.validated
+    record = trained.model.training
     seen = validated.problem.take(validated.final.fold[0])
-    titles, main = list(validated.trials[0].said_by_method), _main(trained)
-    labels, steps = "visual severity ratings", model.pipeline.preprocessing
+    titles = list(validated.trials[0].said_by_method)
+    main = _main(trained)
+    labels = "visual severity ratings"
+    steps = model.pipeline.preprocessing
     if model.classes:
         labels = listed(
             (f"{n} {name}" for n, name in zip(seen.counts, model.classes, strict=True)), 99

@@ -16,7 +16,8 @@ from ..task import Task
 from ..training import Trained
 from ..validation.selection import scaled_problem
 
-_MOST_LISTED, _MOST_RAYS = 30, 260
+_MOST_LISTED = 30
+_MOST_RAYS = 260
 _PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 
@@ -33,19 +34,24 @@ def class_means(axes: Any, places: Matrix, problem: Problem, colours: dict[str, 
     """Each class's mean spectrum, within a band of one standard deviation."""
     for number, (name, colour) in enumerate(colours.items()):
         spectra = pd.DataFrame(problem.rows[problem.target == number])
-        mean, spread = spectra.mean().to_numpy(), spectra.std().to_numpy()
+        mean = spectra.mean().to_numpy()
+        spread = spectra.std().to_numpy()
         for part in stretches(places):
             axes.plot(places[part], mean[part], color=colour, label=None if part.start else name)
-            low, high = (mean - spread)[part], (mean + spread)[part]
+            low = (mean - spread)[part]
+            high = (mean + spread)[part]
             axes.fill_between(places[part], low, high, color=colour, alpha=0.15, linewidth=0)
     axes.set(ylabel="Value")
 
 
 def add_leaves(report: Report, trained: Trained) -> None:
-    task, validated = trained.task, trained.validated
+    task = trained.task
+    validated = trained.validated
     means = np.arange(0, len(task.features), len(MOMENTS) if are_moments(task.features) else 1)
-    places, problem = band_places([task.features[n] for n in means]), task.problem.of_columns(means)
-    wrong, colours = validated.rows[validated.truth != validated.said], colours_of(task)
+    places = band_places([task.features[n] for n in means])
+    problem = task.problem.of_columns(means)
+    wrong = validated.rows[validated.truth != validated.said]
+    colours = colours_of(task)
     report.heading("Spectra")
     caption = (
         "Above: class means, with one standard deviation. Below: misclassified samples over those "
@@ -70,7 +76,8 @@ def _apart(trained: Trained) -> tuple[Problem, Matrix, str]:
     """The scaled training rows, which of them are not healthy (or of the first class), and that."""
     task = trained.task
     steps = trained.validated.final.pipeline.preprocessing
-    seen, name = scaled_problem(task.problem.take(task.training), steps)[1], task.healthy
+    seen = scaled_problem(task.problem.take(task.training), steps)[1]
+    name = task.healthy
     name = name or task.classes.names[0]
     return seen, seen.target != task.classes.names.index(name), name
 
@@ -80,10 +87,8 @@ def _biplot(report: Report, trained: Trained, means: Matrix, places: Matrix) -> 
     model = PLSLogisticClassifier(2, 0.1, balanced=True).fit(seen.rows, side)
     if model.rotations_[0].shape[1] < 2:
         return
-    points, (constant, *slopes) = (
-        (seen.rows - model.centre_) @ model.rotations_[0],
-        model.logits_[0],
-    )
+    points = (seen.rows - model.centre_) @ model.rotations_[0]
+    (constant, *slopes) = model.logits_[0]
     rays = np.linalg.lstsq(points, (seen.rows - model.centre_)[:, means])[0].T
     rays *= 0.9 * (np.abs(points).max(axis=0) / np.abs(rays).max(axis=0)).min()
     caption = (
@@ -93,7 +98,8 @@ def _biplot(report: Report, trained: Trained, means: Matrix, places: Matrix) -> 
         f"towards them. The line is an even chance of {name} by these two components alone."
     )
     with report.figure(caption, 7, 5) as figure:
-        axes, every = figure.subplots(), slice(None, None, 1 + len(places) // _MOST_RAYS)
+        axes = figure.subplots()
+        every = slice(None, None, 1 + len(places) // _MOST_RAYS)
         for (x, y), place in zip(rays[every], places[every], strict=True):
             axes.plot([0, x], [0, y], color=_light(place), linewidth=0.6, zorder=1)
         for number, (label, colour) in enumerate(colours_of(trained.task).items()):
@@ -115,7 +121,8 @@ def _light(nanometres: float) -> Any:
 
 
 def _samples(report: Report, trained: Trained) -> None:
-    validated, names = trained.validated, np.array(trained.task.classes.names)
+    validated = trained.validated
+    names = np.array(trained.task.classes.names)
     order = np.argsort(validated.rows)
     truth, said, chances = (
         a[order] for a in (validated.truth, validated.said, validated.probabilities)
@@ -124,9 +131,11 @@ def _samples(report: Report, trained: Trained) -> None:
     report.heading("Each sample")
     caption = "The probability given to each held-out sample's surveyed class. Crosses are errors."
     with report.figure(caption, 7.5, 2.8) as figure:
-        axes, place = figure.subplots(), np.arange(len(own)) + 1
+        axes = figure.subplots()
+        place = np.arange(len(own)) + 1
         for number, (name, colour) in enumerate(colours_of(trained.task).items()):
-            right, wrong = (truth == number) & (said == truth), (truth == number) & (said != truth)
+            right = (truth == number) & (said == truth)
+            wrong = (truth == number) & (said != truth)
             axes.plot(place[right], own[right], "o", color=colour, markersize=3.5, label=name)
             axes.plot(place[wrong], own[wrong], "x", color=colour, markersize=7)
         axes.set(xlabel="Sample", ylabel="Probability", ylim=(-0.04, 1.04))

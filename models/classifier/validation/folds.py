@@ -23,7 +23,8 @@ def balanced_parts(problem: Problem, shares: list[float]) -> Matrix:
     np.add.at(content, (group, strata), 1)
     content /= np.maximum(content.sum(axis=0), 1)
     order = rng.permutation(len(content))
-    held, part = np.zeros((len(shares), content.shape[1])), np.zeros(len(content), int)
+    held = np.zeros((len(shares), content.shape[1]))
+    part = np.zeros(len(content), int)
     # Largest groups first, each to the part that most lacks what it holds.
     for number in order[np.argsort(-content[order].max(axis=1), kind="stable")]:
         need = (held + content[number] / 2) @ content[number] + 1e-9 * held.sum(axis=1)

@@ -16,7 +16,8 @@ from ..estimators.predictors import Matrix
 from ..estimators.scaling import Scaling
 
 _BLOCKS = 15
-_FEWEST_PLANTS, _MOST_SCANS = 8, 100
+_FEWEST_PLANTS = 8
+_MOST_SCANS = 100
 _LEAP = 1.8  # from a row's last like neighbour to its first other one
 
 

@@ -69,7 +69,8 @@ def validate(
     """
 
     def run(fold: Fold) -> Trial:
-        seen, unseen = problem.take(fold[0]), problem.rows[fold[1]]
+        seen = problem.take(fold[0])
+        unseen = problem.rows[fold[1]]
         selection = select(seen, among(fold[0]))
         tuned = selection.tuned if len(unseen) else [selection.tuned[selection.best]]
         pipelines = fit_pipelines(seen, tuned)

@@ -17,7 +17,8 @@ def class_scores(
     truth: Matrix, said: Matrix, classes: int, ordered: bool = False
 ) -> dict[str, float]:
     counts = confusion(truth, said, classes)
-    surveyed, predicted = counts.sum(axis=1), counts.sum(axis=0)
+    surveyed = counts.sum(axis=1)
+    predicted = counts.sum(axis=0)
     _, recall, f1 = precision_recall_f1(counts.diagonal(), predicted, surveyed)
     scores = {
         "accuracy": counts.trace() / len(truth),
@@ -60,7 +61,9 @@ def intervals(
     if len(np.unique(groups)) < FEWEST_GROUPS_TO_RESAMPLE:
         groups = np.arange(len(truth))
     _, group = np.unique(groups, return_inverse=True)
-    rng, count, draws = np.random.default_rng(0), group.max() + 1, []
+    rng = np.random.default_rng(0)
+    count = group.max() + 1
+    draws = []
     for _ in range(500):
         times = np.bincount(rng.integers(count, size=count), minlength=count)[group]
         draws.append(all_scores(truth.repeat(times), said.repeat(times), classes, ordered))

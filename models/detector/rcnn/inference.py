@@ -94,7 +94,8 @@ class _Winograd(nn.Module):
         result = torch.empty(rows, 4, columns, 4, self.plain.out_channels)
         step = math.ceil(_SQUARES_AT_ONCE / columns)
         for top in range(0, rows, step):
-            some, place = squares[:, :, top : top + step], result[top : top + step]
+            some = squares[:, :, top : top + step]
+            place = result[top : top + step]
             spread = _INPUT @ (_INPUT @ some.reshape(6, -1)).view(6, 6, -1)
             products = spread.view(36, -1, channels) @ self.filters
             gathered = _OUTPUT @ (_OUTPUT @ products.view(6, -1)).view(4, 6, -1)

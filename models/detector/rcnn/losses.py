@@ -18,9 +18,11 @@ from ..health_loss import HealthLoss
 if TYPE_CHECKING:
     from .network import PlantRCNN
 
-MASK_SIZE, AREA_CELL = 20, 4
+MASK_SIZE = 20
+AREA_CELL = 4
 _BARE_WEIGHT = 0.7
-_MOST_PROPOSALS, _MOST_MASKS = 128, 12
+_MOST_PROPOSALS = 128
+_MOST_MASKS = 12
 
 
 def training_loss(network: "PlantRCNN", crops: list[Crop], health_loss: HealthLoss) -> Tensor:
@@ -94,7 +96,8 @@ def _first_stage_loss(
     paid dearly for.
     """
     cells = (anchors[:, :2] + anchors[:, 2:]) / 2
-    nearness, wanted = torch.zeros_like(logits), torch.zeros_like(offsets)
+    nearness = torch.zeros_like(logits)
+    wanted = torch.zeros_like(offsets)
     for number, boxes in enumerate(plants):
         if len(boxes):
             spread = ((boxes[:, 2:] - boxes[:, :2]) / 5).clamp(min=STRIDE / 2)
@@ -118,10 +121,8 @@ def _area_loss(logits: Tensor, crops: list[Crop]) -> Tensor:
             for n in (0, 1)
         )
         votes = np.einsum("pc,py,px->cyx", np.eye(logits.shape[1])[crop.health + 1], down, across)
-        total, taught = (
-            votes.sum(axis=0),
-            crop.background[AREA_CELL // 2 :: AREA_CELL, AREA_CELL // 2 :: AREA_CELL],
-        )
+        total = votes.sum(axis=0)
+        taught = crop.background[AREA_CELL // 2 :: AREA_CELL, AREA_CELL // 2 :: AREA_CELL]
         # Where few plants are rated, bare ground would otherwise swamp them.
         votes[0] = (
             (taught & (total == 0))

@@ -27,8 +27,11 @@ from .inference import optimise_for_inference
 from .losses import AREA_CELL, MASK_SIZE, training_loss
 from .regions import aligned_regions
 
-_POOL, _HIDDEN = 5, 256
-_LEAST_VOTE, _VOTERS, _AGREEMENT = 0.2, 10, 0.45
+_POOL = 5
+_HIDDEN = 256
+_LEAST_VOTE = 0.2
+_VOTERS = 10
+_AGREEMENT = 0.45
 
 
 class PlantRCNN(MaskRCNN):  # type: ignore[misc]
@@ -37,7 +40,8 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
     stride = 16
 
     def __init__(self, settings: Settings) -> None:
-        plant_pixels, classes = settings.plant_pixels, len(settings.classes)
+        plant_pixels = settings.plant_pixels
+        classes = len(settings.classes)
         trunk = build_trunk(settings.backbone, len(settings.bands))
         width = trunk.out_channels
         super().__init__(
@@ -163,16 +167,16 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         boxes, first = self.proposals(logits[0], offsets[0], self.anchors(features), least**2)
         logits, offsets = self.second_stage(self.pooled(features, [boxes]))
         scores = (first * logits.softmax(dim=1)[:, 1]).sqrt()
-        boxes, likely = (
-            self.roi_heads.box_coder.decode_single(offsets[:, 4:], boxes),
-            scores >= threshold,
-        )
+        boxes = self.roi_heads.box_coder.decode_single(offsets[:, 4:], boxes)
+        likely = scores >= threshold
         boxes = (
             _voted(boxes[likely], boxes, scores) if self.voting and likely.any() else boxes[likely]
         )
         kept = nms(boxes, scores[likely], overlap)
-        boxes, scores = boxes[kept], scores[likely][kept]
-        health, masks = boxes[:, :0], boxes[:, :0, None]
+        boxes = boxes[kept]
+        scores = scores[likely][kept]
+        health = boxes[:, :0]
+        masks = boxes[:, :0, None]
         if self.health_features and self.health_logits:
             described = self.health_features(self.pooled(features, [boxes]))
             health = self.health_logits(described).softmax(dim=1)
@@ -185,7 +189,8 @@ def _voted(boxes: Tensor, voters: Tensor, scores: Tensor) -> Tensor:
     """Each box as the weighted mean of the nearby boxes that largely agree with it."""
     ours, theirs = (box_centres(some.cpu().numpy()) for some in (boxes, voters))
     near = torch.from_numpy(KDTree(theirs).query(ours, range(1, min(_VOTERS, len(theirs)) + 1))[1])
-    one, others = boxes[:, None], voters[near]
+    one = boxes[:, None]
+    others = voters[near]
     sides = one[..., 2:].minimum(others[..., 2:]) - one[..., :2].maximum(others[..., :2])
     shared = sides.clamp(min=0).prod(dim=2)
     total = sum((some[..., 2:] - some[..., :2]).prod(dim=2) for some in (one, others))
