@@ -145,6 +145,7 @@ def imagery_by_flight(
     """
     if not given:
         return [Flight.of(layer).find_imagery(layer) for layer in layers]
+    given = given if len(given) == len(layers) else joined(given)
     for find in (_mosaics_of, _mosaics_named_in):
         found = [find(layer, given) for layer in layers]
         if sorted(id(image) for some in found for image in some) == sorted(map(id, given)):

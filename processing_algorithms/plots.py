@@ -201,13 +201,14 @@ def plot_summary(
         plot_of = outlines.containing(plants)
         given = common.open_mosaics(imagery, None, bands, scale) if imagery else []
         now = Observation.of(
-            "INPUT", plants, verdicts, given or Flight.of(plants).find_imagery(plants)
+            "This flight", plants, verdicts, given or Flight.of(plants).find_imagery(plants)
         )
         if earlier is None:
             stand = summary.Stand.of(now, outlines, plot_of[now.rows])
         else:
             require_earlier(earlier, plants, given)
-            before = Observation.of("EARLIER", earlier, verdicts.alike_in(earlier), ())
+            its_imagery = Flight.of(earlier).find_imagery(earlier)
+            before = Observation.of("EARLIER", earlier, verdicts.alike_in(earlier), its_imagery)
             stand = summary.Stand.since(before, now, outlines, plot_of[now.rows], most_shift)
     errors = classifier.usable_errors(verdicts, imagery_in(input)) if classifier else None
     table = summary.summarise_plots(outlines, stand, errors)

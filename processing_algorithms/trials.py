@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from ..analysis.errors import PhytoscopeError, present
+from ..analysis.provenance import state
 from . import common
 from .common import (
     Bands,
@@ -266,7 +267,7 @@ def disease_progress(
     if value_field:
         epidemic = epidemics.of_plots(season, outlines, value_field, plot_field, full_scale)
     else:
-        given = common.open_mosaics(imagery, None, bands, scale) if imagery else []
+        given = common.open_all(imagery, None, bands, scale) if imagery else []
         images = imagery_by_flight(season.as_given(), given)
         observations = season.observations(images, health_field, healthy)
         epidemic = epidemics.of_plants(season, observations, present(outlines), most_shift)
@@ -334,6 +335,9 @@ def field_report(
     plots = Plots.of(input, plot_field)
     usual = find_column(input, "incidence", "severity_pred", "severity") or "incidence"
     measure = Measure.of([input], value_field or usual, "VALUE_FIELD", full_scale)
+    state(f"The report is on {measure.name}, for plots named by {plots.column}.")
+    if measure.full_scale or measure.less_is_better:
+        measure.announce()
     treatment = column_for(input, "treatment", treatment_field)
     opened = common.open_mosaics(imagery, images, bands, scale) if imagery or images else []
     if output:

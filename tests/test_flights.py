@@ -1,5 +1,6 @@
 """A plant is lost only where its ground was searched and there is evidence that it is gone."""
 
+import shutil
 from dataclasses import replace
 
 import geopandas as gpd
@@ -144,6 +145,40 @@ def test_a_recall_of_82_percent_leaves_a_healthy_field_healthy(has_imagery, youn
     assert result.output["incidence"].max() < 0.03
 
 
+def test_a_false_find_on_bare_soil_is_not_lost(young, tmp_path):
+    mosaic, plants, plots = young
+    between_rows = plants[::10].translate(*(0.45 * across_rows(plots)))
+    false = gpd.GeoDataFrame({"health": "healthy"}, between_rows.index, geometry=between_rows)
+    flights = [pd.concat([plants, false]), plants]
+    result = phytoscope.disease_progress(
+        input=flights, dates="1,9", plots=plots, imagery=[mosaic, shutil.copy(mosaic, tmp_path)]
+    )
+    assert result.output["incidence_day9"].max() < 0.01
+
+
+def across_rows(plots):
+    corners = shapely.get_coordinates(plots.geometry[0])
+    return (corners[1] - corners[0]) / np.hypot(*(corners[1] - corners[0]))
+
+
+@needs_data
+def test_real_lettuces_that_were_missed_are_told_from_those_that_are_gone(tmp_path):
+    mosaic = DATA / "small-orthomosaics/pliman_lettuce.tif"
+    plants = phytoscope.segment_plants(input=mosaic, plant_size=0.2).output.assign(health="healthy")
+    gone, missed = plants[5::10], plants[::10]
+    with rasterio.open(mosaic) as source:
+        values, transform = source.read(), source.transform
+    pulled = rasterio.features.geometry_mask(
+        gone.buffer(0.02), values.shape[1:], transform, invert=True
+    )
+    values[:, pulled] = values[:, 150:160, 10:11].mean(axis=(1, 2))[:, None]  # soil
+    later = raster(tmp_path / "later.tif", values, ["red", "green", "blue"], transform, plants.crs)
+    field = gpd.GeoDataFrame(geometry=[plants.union_all().envelope], crs=plants.crs)
+    found = plants.drop(index=[*gone.index, *missed.index], columns="flight")
+    result = phytoscope.plot_summary(input=found, earlier=plants, plots=field, imagery=later)
+    assert result.output.loc[0, ["lost", "unseen"]].tolist() == [len(gone), len(missed)]
+
+
 def test_layers_know_their_dates(young):
     mosaic, _, plots = young
     june, july = (
@@ -163,6 +198,17 @@ def test_layers_know_their_dates(young):
         phytoscope.plot_summary(input=june, earlier=july, plots=plots)
     with refused("holds the flights of 2026-06-14, 2026-07-04"):
         phytoscope.plot_summary(input=pd.concat([june, july]), plots=plots)
+
+
+def test_a_result_does_not_repeat_the_notes_on_another_flight(young, tmp_path):
+    _, plants, plots = young
+    first = phytoscope.plot_summary(input=plants, plots=plots[1:])
+    later = phytoscope.plot_summary(input=plants, plots=plots, earlier=first.output_plants)
+    page = phytoscope.field_report(
+        input=later.output, output=tmp_path / "r.html"
+    ).output.read_text()
+    assert "lie in no plot" in first.notes[-1]
+    assert "were found again" in page and "lie in no plot" not in page
 
 
 def rows_of_plants(spacing=0.3, rows=20, plants=50):

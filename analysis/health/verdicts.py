@@ -128,7 +128,7 @@ class Verdicts:
         key = as_key(healthy or "healthy")
         diseased = labels.map({name: float(as_key(name) != key) for name in classes}).astype(float)
         ill = [name for name in classes if as_key(name) != key]
-        state(f"Health is from {column}, in which these count as diseased: {listed(ill, 30)}.")
+        state(f"The health column is {column}. Its classes of disease are: {listed(ill, 30)}.")
         if others:
             state(f"Rows of the classes {listed(others)} are not plants, and are left out.")
         by_classifier = companion(table, column, "unfamiliar") is not None

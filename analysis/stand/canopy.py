@@ -26,6 +26,7 @@ class Sighting:
     shown: Flags
     bare: Flags
     green: Flags
+    empty: Flags  # with next to no canopy, which shows even if some `living` places are false
 
 
 def look_at(
@@ -48,7 +49,13 @@ def look_at(
     pixels, cover = canopy_cover(list(images), layer)
     shown = pixels[: len(places)] > 0.7 * np.median(pixels[len(places) :])
     usual = cover[len(places) :][np.isfinite(cover[len(places) :])]
-    least = min(np.median(usual) / 2, 0.9 * np.percentile(usual, 3)) if len(usual) else 0
+    typical, sparse = np.percentile(usual, [50, 3]) if len(usual) else (0, 0)
+    least = min(typical / 2, 0.9 * sparse)
     cover = cover[: len(places)]
     can_tell = shown & (least > 0.02)
-    return Sighting(shown, can_tell & (cover < least), can_tell & (cover >= least))
+    return Sighting(
+        shown=shown,
+        bare=can_tell & (cover < least),
+        green=can_tell & (cover >= least),
+        empty=shown & (cover < typical / 10),
+    )

@@ -100,6 +100,10 @@ def track(observations: Sequence[Observation], most_shift: float) -> Tracks:
         shift = np.median(registration.expected - roster[known], axis=0)
         places.append(np.vstack([registration.expected, roster[known.stop :] + shift]))
     _settle_losses(states, found)
+    for number, registration in enumerate(registrations):
+        _forget_false_finds(
+            states, number, observations[number], places[number], registration.spacing, frame
+        )
     for number, registration in enumerate(registrations, 1):
         _state_outcome(states[:, number], observations[number].name, registration)
     layers = [
@@ -215,6 +219,25 @@ def _settle_losses(states: Integers, found: Numbers) -> None:
     states[(states == State.LOST) & found_since] = State.MISSED
     was_lost = np.logical_or.accumulate(states == State.LOST, axis=1)
     states[was_lost & (states == State.MISSED)] = State.LOST
+
+
+def _forget_false_finds(
+    states: Integers,
+    number: int,
+    observation: Observation,
+    places: Points,
+    spacing: float,
+    frame: gpd.GeoDataFrame,
+) -> None:
+    """What flight `number` found on bare soil, and did not call diseased, was no plant to lose."""
+    later = states[:, number + 1 :]
+    was_sound = np.isin(states[:, number], (State.HEALTHY, State.UNRATED))
+    doubtful = np.flatnonzero(was_sound & (later == State.LOST).any(axis=1))
+    if observation.images and len(doubtful):
+        living = places[np.isin(states[:, number], (State.HEALTHY, State.UNRATED, State.DISEASED))]
+        sighting = look_at(places[doubtful], living, spacing, frame, observation.images)
+        false = doubtful[sighting.empty]
+        later[false] = np.where(later[false] == State.LOST, State.MISSED, later[false])
 
 
 def _state_outcome(states: Integers, name: str, registration: Registration) -> None:

@@ -64,9 +64,9 @@ def name_of(table: pd.DataFrame) -> str:
 
 
 def _adopted(table: pd.DataFrame) -> pd.DataFrame:
-    provenance.inherit(table.attrs.get(HISTORY, ""))
     is_named = all(table.index.names) and not set(table.index.names) & set(table.columns)
     rows = table.reset_index(drop=not is_named).rename(columns=str)
+    provenance.inherit(rows.attrs.pop(HISTORY, ""))
     if not rows.columns.is_unique:
         twice = listed(rows.columns[rows.columns.duplicated()])
         raise PhytoscopeError(f"The table has two columns called {twice}. Rename one.")

@@ -17,7 +17,7 @@ from typing import Any, Literal, ParamSpec
 from ...analysis import progress, provenance
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.packages import import_fault
-from .edges import as_value, delivered, temporary_place
+from .edges import delivered, temporary_place, with_tables_read
 from .parameters import FolderOfTables, Input, Kind, Output, ValueOutput
 from .results import Result
 from .staging import Staging
@@ -146,10 +146,7 @@ class Algorithm:
 
     def work(self, values: Mapping[str, Any]) -> Result:
         """Read the inputs, call the function, and write what it returns to the staged outputs."""
-        read = {
-            one.argument: as_value(one.kind, one.name, values[one.argument])
-            for one in self.parameters
-        }
+        read = with_tables_read({one.argument: one.kind for one in self.parameters}, values)
         result: Result = self.function(**read)
         for one in self.parameters:
             if isinstance(one.kind, ValueOutput):

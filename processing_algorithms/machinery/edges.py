@@ -4,6 +4,7 @@ import atexit
 import functools
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,37 @@ from .parameters import Book, Kind, Layer, Layers, Output
 from .results import Styled
 
 
-def as_value(kind: Kind, name: str, given: Any) -> Any:
-    """A checked argument as the body takes it: layers and tables are read, and the rest is kept."""
-    if not isinstance(kind, Layer | Layers | Book) or given is None:
-        return given
+def with_tables_read(kinds: Mapping[str, Kind], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked arguments as the body takes them: layers and tables are read, and the rest is kept.
+
+    The run inherits every table's history, but only the first one's notes: those on another flight
+    would pass for its own.
+    """
+    read = dict(values)
+    inherited = provenance.current().inherited
+    tables = [
+        name
+        for name, kind in kinds.items()
+        if isinstance(kind, Layer | Layers | Book) and values[name] is not None
+    ]
+    for name in tables:
+        known = len(inherited)
+        read[name] = _read(kinds[name], name.upper(), values[name])
+        if name != tables[0] or isinstance(kinds[name], Layers):
+            inherited[known:] = [line for line in inherited[known:] if not line.startswith("- ")]
+    return read
+
+
+def _read(kind: Kind, name: str, given: Any) -> Any:
     from ...analysis.tables.reading import read_layer, read_located_rows, read_rows
 
     if isinstance(kind, Book):
         return read_rows(given)
     if isinstance(kind, Layers):
         return [read_located_rows(one) for one in given]
-    if kind.accepts == "rows":
-        return read_located_rows(given)
-    return read_layer(given, name, polygons=kind.accepts == "polygons")
+    if isinstance(kind, Layer) and kind.accepts != "rows":
+        return read_layer(given, name, polygons=kind.accepts == "polygons")
+    return read_located_rows(given)
 
 
 def delivered(made: Any, staged: Path | None) -> Any:
