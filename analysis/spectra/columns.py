@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import PhytoscopeError
 from ..imagery.bands import MOST_CAMERA_BANDS, ROLES
 
@@ -15,7 +14,7 @@ _MOMENT = re.compile(f"_({'|'.join(MOMENTS)})$")
 
 
 def wavelength(column: str) -> float | None:
-    """What 705, 705.5, 705nm and R's X705 all mean."""
+    """The nanometres in a name such as 705, 705.5, 705nm or R's X705; None unless 200 to 3000."""
     found = re.fullmatch(
         r"(?:[xXrRwW]|wl_?|nm_?)?(\d{3,4}(?:[.,]\d+)?|\d(?:[.,]\d+)?[eE]\+?0?[23]) ?(?:nm)?",
         column.strip(),
@@ -25,10 +24,12 @@ def wavelength(column: str) -> float | None:
 
 
 def column_name(band: str) -> str:
+    """A band's name as a column's: 705nm becomes 705, and other names stay."""
     return band.removesuffix("nm")
 
 
 def band_name(column: str) -> str:
+    """A column's name as a band's: X705 becomes 705nm, and other names stay."""
     return f"{value:g}nm" if (value := wavelength(column)) else column
 
 
@@ -59,6 +60,7 @@ def are_moments(columns: Sequence[str]) -> bool:
 
 
 def is_spectrum(columns: Sequence[str]) -> bool:
+    """Whether every column is a wavelength, and there are more than a multispectral camera has."""
     return len(wavelengths_of(columns)) > MOST_CAMERA_BANDS
 
 
@@ -73,7 +75,7 @@ def ranges_in(text: str, parameter: str) -> list[tuple[float, float]]:
 
 
 def within(columns: Sequence[str], ranges: list[tuple[float, float]], parameter: str) -> list[str]:
-    """The bands, or their moments, that lie in any of the ranges."""
+    """The bands, or their moments, that lie in any of the ranges. Raises if a range has none."""
     places = np.array([wavelength(_MOMENT.sub("", name)) or np.nan for name in columns])
     inside = [(low <= places) & (places <= high) for low, high in ranges]
     for (low, high), flags in zip(ranges, inside, strict=True):
@@ -85,12 +87,12 @@ def within(columns: Sequence[str], ranges: list[tuple[float, float]], parameter:
     return [name for name, kept in zip(columns, np.any(inside, axis=0), strict=True) if kept]
 
 
-def stretches(wavelengths: Sequence[float] | NDArray[Any]) -> list[slice]:
-    """Rising wavelengths, parted wherever a step is over three times its neighbours'."""
+def stretches(wavelengths: Sequence[float] | Floats) -> list[slice]:
+    """Slices of rising wavelengths, parted wherever a step is over three times its neighbours'."""
     steps = np.diff(wavelengths)
-    around = np.pad(steps, 2, mode="reflect") if len(steps) > 2 else None
-    if around is None:
+    if len(steps) <= 2:
         return [slice(0, len(wavelengths))]
+    around = np.pad(steps, 2, mode="reflect")
     usual = np.median([around[:-4], around[1:-3], around[3:-1], around[4:]], axis=0)
     ends = [0, *(np.flatnonzero(steps > 3 * usual) + 1).tolist(), len(wavelengths)]
     return list(map(slice, ends[:-1], ends[1:]))

@@ -23,6 +23,7 @@ MOST_FILES = 200_000
 
 
 def read_file(path: Path, calibration: str) -> Readings | None:
+    """A file's spectra, or None for a table of something else. Raises if it cannot be read."""
     reader = _READERS.get(path.suffix.lower())
     try:
         found = reader(path) if reader else read_tabular(path, calibration)
@@ -36,7 +37,10 @@ def read_file(path: Path, calibration: str) -> Readings | None:
 def read_files(
     source: Path, calibration: str, names: str = "", skipped: Collection[Path] = ()
 ) -> list[Readings]:
-    """Each row gets `file`, an `id` if it has none, and what `names` marks in its name."""
+    """The readings of each file in `source`, a file or a folder, less the paths in `skipped`.
+
+    Each row gets an `id` if it has none, what `names` marks in its name and, in a folder, `file`.
+    """
     files = _listed(source, {path.resolve() for path in skipped}) if source.is_dir() else [source]
     pattern = name_pattern(names)
     found = []
@@ -47,26 +51,34 @@ def read_files(
             others.append(file.name)
             continue
         relative = file.relative_to(source if source.is_dir() else source.parent)
-        facts = readings.facts
-        stem = re.sub(r"(\.asd)?\.\w+$", "", relative.as_posix())
-        given = find_column(facts, "id")
-        facts = facts.rename(columns={given: "id"}) if given else facts.assign(id=Path(stem).name)
-        if pattern:
-            subjects = [f"{stem}/{name}" for name in facts["id"]] if given else [stem] * len(facts)
-            parts = [match.groupdict() if (match := pattern.search(s)) else {} for s in subjects]
-            facts = with_columns(facts, pd.DataFrame(parts, columns=list(pattern.groupindex)))
+        facts = _with_name_parts(readings.facts, relative, pattern)
         if source.is_dir() and not find_column(facts, "file"):
             facts = facts.assign(file=relative.as_posix())
         found.append(replace(readings, facts=facts))
     if not found:
         raise PhytoscopeError(
             f"{source.name} holds no spectra. Choose .asd, .sig or .sed files, or tables whose "
-            "header "
-            "has a wavelength column or a column for each wavelength."
+            "header has a wavelength column or a column for each wavelength."
         )
     if others:
         warn(f"These files hold no spectra, and are left out: {listed(others)}.")
     return found
+
+
+def _with_name_parts(
+    facts: pd.DataFrame, file: Path, pattern: re.Pattern[str] | None
+) -> pd.DataFrame:
+    """The facts with an `id`, and with a column for each of the pattern's groups."""
+    stem = re.sub(r"(\.asd)?\.\w+$", "", file.as_posix())
+    if given := find_column(facts, "id"):
+        facts = facts.rename(columns={given: "id"})
+    else:
+        facts = facts.assign(id=Path(stem).name)
+    if pattern is None:
+        return facts
+    subjects = [f"{stem}/{name}" for name in facts["id"]] if given else [stem] * len(facts)
+    parts = [match.groupdict() if match else {} for match in map(pattern.search, subjects)]
+    return with_columns(facts, pd.DataFrame(parts, columns=list(pattern.groupindex)))
 
 
 def _listed(folder: Path, skipped: set[Path]) -> list[Path]:
@@ -82,7 +94,7 @@ def _listed(folder: Path, skipped: set[Path]) -> list[Path]:
 
 
 def name_pattern(names: str) -> re.Pattern[str] | None:
-    """{date}/{plant}_{leaf}_* as an expression for the end of a path."""
+    """{date}/{plant}_{leaf}_* as an expression for the end of a path; None for no text."""
     if not names:
         return None
     names = re.sub(r"\.(asd|sig|sed|csv|txt)$", "", names.replace("\\", "/").lower())
@@ -92,8 +104,12 @@ def name_pattern(names: str) -> re.Pattern[str] | None:
             "NAMES must mark one to eight different parts of the files' names in braces, as in "
             "{date}/{plant}_{leaf}_*."
         )
-    pieces = [
-        "[^/]*" if piece == "*" else f"(?P<{piece[1:-1]}>[^/]+?)" if n % 2 else re.escape(piece)
-        for n, piece in enumerate(re.split(r"(\{[a-z]\w*\}|\*)", names))
-    ]
-    return re.compile(f"(?:^|/){''.join(pieces)}$", re.IGNORECASE)
+    expression = ""
+    for number, piece in enumerate(re.split(r"(\{[a-z]\w*\}|\*)", names)):
+        if piece == "*":
+            expression += "[^/]*"
+        elif number % 2:  # a field, since split puts what it matched at odd places
+            expression += f"(?P<{piece[1:-1]}>[^/]+?)"
+        else:
+            expression += re.escape(piece)
+    return re.compile(f"(?:^|/){expression}$", re.IGNORECASE)

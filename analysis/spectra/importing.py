@@ -14,7 +14,10 @@ from .readings import Readings
 
 
 def tidy_sheet(sheet: pd.DataFrame, crs: str) -> pd.DataFrame:
-    """Its rows, with any positions as longitude and latitude."""
+    """The sheet as a plain table, with any shapes as longitude and latitude.
+
+    `crs` is that of shapes that have none of their own.
+    """
     if isinstance(sheet, gpd.GeoDataFrame):
         try:
             located = sheet if sheet.crs else sheet.set_crs(crs)
@@ -30,22 +33,23 @@ def tidy_sheet(sheet: pd.DataFrame, crs: str) -> pd.DataFrame:
 
 
 def spectra_table(found: list[Readings], sheet: pd.DataFrame | None, level: str) -> pd.DataFrame:
-    """The facts, then a column for each wavelength."""
+    """One table: `id`, the other facts and the sheet's columns, then each wavelength.
+
+    `level` is what a row is averaged to: plant, leaf or none.
+    """
     blocks = [
         replace(block, facts=joining.with_usual_names(block.facts, "INPUT"))
         for block in joining.by_instrument(found)
     ]
     if sheet is not None:
-        blocks = [
-            replace(b, facts=f) for b, f in zip(blocks, _with_sheet(blocks, sheet), strict=True)
-        ]
+        joined = _with_sheet(blocks, sheet)
+        blocks = [replace(block, facts=facts) for block, facts in zip(blocks, joined, strict=True)]
     facts, spectra = joining.side_by_side([joining.averaged(block, level) for block in blocks])
     facts = facts.dropna(axis=1, how="all")
     repeated = "plant" in facts and facts["plant"].dropna().duplicated().any()
     if repeated and not find_column(facts, "group", "plot"):
-        facts = facts.assign(
-            group=facts["plant"]
-        )  # validation then keeps each plant's rows together
+        # Validation then keeps each plant's rows together.
+        facts = facts.assign(group=facts["plant"])
     return pd.concat([facts[["id"]], facts.drop(columns="id"), spectra], axis=1)
 
 
@@ -60,8 +64,7 @@ def _with_sheet(blocks: list[Readings], sheet: pd.DataFrame) -> list[pd.DataFram
     if theirs.duplicated().any():
         raise PhytoscopeError(
             f"SHEET lists {listed(theirs[theirs.duplicated()].unique())} more than once. Keep one "
-            "row "
-            "for each; or, if they are dates or leaves, mark {date} or {leaf} in NAMES."
+            "row for each; or, if they are dates or leaves, mark {date} or {leaf} in NAMES."
         )
     if not ours.isin(theirs).any():
         raise PhytoscopeError(
@@ -74,9 +77,8 @@ def _with_sheet(blocks: list[Readings], sheet: pd.DataFrame) -> list[pd.DataFram
     added = added.set_axis(theirs).reindex(ours).set_axis(facts.index)
     # What the sheet says overrules a file's own header, such as its GPS.
     shared = {name: own for name in added if (own := find_column(facts, name))}
-    added = added.assign(
-        **{n: added[n].astype(object).fillna(facts[own]) for n, own in shared.items()}
-    )
+    filled = {name: added[name].astype(object).fillna(facts[own]) for name, own in shared.items()}
+    added = added.assign(**filled)
     joined = pd.concat([facts.drop(columns=shared.values()), added.infer_objects()], axis=1)
     return [joined.loc[number] for number in range(len(blocks))]
 
@@ -86,24 +88,30 @@ def _keys(facts: pd.DataFrame, sheet: pd.DataFrame) -> tuple[pd.Series, pd.Serie
     by_name = find_column(sheet, "file", "filename", "id", "name", "sample")
     if "plant" in facts and "plant" in sheet:
         used = [n for n in ("date", "plot", "row", "plant", "leaf") if n in facts and n in sheet]
-        ours, theirs = (
-            table[used].apply(as_keys).dropna().agg(" ".join, axis=1).reindex(table.index)
-            for table in (facts, sheet)
-        )
-        return ours, theirs, used
+        return _joint_keys(facts[used]), _joint_keys(sheet[used]), used
     if not (by_name := by_name or find_column(sheet, "plant")):
         raise PhytoscopeError(
             "SHEET needs a column called file, id or plant, to say which reading each row is about."
         )
-
-    def plain(names: pd.Series) -> pd.Series:
-        stems = names.astype(str).map(image_key, na_action="ignore")
-        return as_keys(stems.str.replace(r"(\.(asd|sig|sed|csv|txt|xlsx))+$", "", regex=True))
-
-    ours = plain(facts["id"])
+    ours = _name_keys(facts["id"])
     if "file" in facts and facts.groupby(ours)["file"].nunique().max() > 1:
         # The same name in several folders: only whole paths tell those apart.
-        paths = (c.astype(str).str.replace("\\", "/") for c in (facts["file"], sheet[by_name]))
-        ours, theirs = (as_keys(path.str.replace(r"\.\w+$", "", regex=True)) for path in paths)
-        return ours, theirs, [by_name]
-    return ours, plain(sheet[by_name]), [by_name] * (by_name != "plant")
+        return _path_keys(facts["file"]), _path_keys(sheet[by_name]), [by_name]
+    used = [] if by_name == "plant" else [by_name]
+    return ours, _name_keys(sheet[by_name]), used
+
+
+def _joint_keys(table: pd.DataFrame) -> pd.Series:
+    """One key for each row, missing where any of its cells is."""
+    complete = table.apply(as_keys).dropna()
+    return complete.agg(" ".join, axis=1).reindex(table.index)
+
+
+def _name_keys(names: pd.Series) -> pd.Series:
+    stems = names.astype(str).map(image_key, na_action="ignore")
+    return as_keys(stems.str.replace(r"(\.(asd|sig|sed|csv|txt|xlsx))+$", "", regex=True))
+
+
+def _path_keys(paths: pd.Series) -> pd.Series:
+    paths = paths.astype(str).str.replace("\\", "/")
+    return as_keys(paths.str.replace(r"\.\w+$", "", regex=True))

@@ -6,15 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ..arrays import Flags, Floats
 from ..tables.text import read_text
-from .readings import Matrix, Readings, Values
+from .readings import Readings, Values
 
 _ASD_HEADER = 484
 _ASD_TYPES = {0: "<f4", 1: "<i4", 2: "<f8"}
 
 
 def read_asd(path: Path) -> Readings:
-    """The stored spectrum is always counts. From version 2 on, the white reference follows it."""
+    """An ASD file's spectrum: reflectance if it holds a white reference or a ratio, else counts.
+
+    From version 2 on, the stored spectrum is always counts, and the white reference follows it.
+    """
     data = path.read_bytes()
     if not re.match(rb"ASD|as\d", data):
         raise ValueError("it does not start as an ASD file does")
@@ -38,34 +42,43 @@ def read_asd(path: Path) -> Readings:
 
 
 def read_svc(path: Path) -> Readings:
-    """Columns of wavelength, reference, target and percent, detector after detector."""
+    """An SVC .sig file's spectrum in percent, with its date and position if it has them.
+
+    Its columns are wavelength, reference, target and percent, detector after detector.
+    """
     header, lines = _parts(path, "=")
     table = _numbers(lines)
     table = table[_without_overlaps(table[:, 0])]
     # Each fact is given for the reference, and then for the target.
-    said = {name: value.rpartition(",")[2].strip() for name, value in header.items()}
-    place = {name: _degrees(said.get(name, "")) for name in ("longitude", "latitude")}
-    measured = said.get("time", "").partition(" ")[0] or None
+    of_target = {name: value.rpartition(",")[2].strip() for name, value in header.items()}
+    place = {name: _degrees(of_target.get(name, "")) for name in ("longitude", "latitude")}
+    measured = of_target.get("time", "").partition(" ")[0] or None
     return Readings.single("SVC", table[:, 0], table[:, 3], "percent", measured=measured, **place)
 
 
 def read_sed(path: Path) -> Readings:
+    """A Spectral Evolution .sed file's reflectance, with its date and position if it has them."""
     header, (names, *lines) = _parts(path, ":")
     table = _numbers(lines)
     columns = [name.strip().lower() for name in names.split("\t")]
 
-    def column(word: str) -> Matrix | None:
+    def column(word: str) -> Floats | None:
         return next((table[:, n] for n, name in enumerate(columns) if word in name), None)
 
     percent = column("%")
     share = column("reflect")
     target = column("(target)")
     white = column("(ref")
-    if share is None and percent is None and (target is None or white is None):
-        raise ValueError("it has neither reflectance nor a reference")
+    spectrum: Floats
     with np.errstate(all="ignore"):
-        spectrum = percent / 100 if percent is not None else share
-        spectrum = np.divide(target, white) if spectrum is None else spectrum  # type: ignore[arg-type]
+        if percent is not None:
+            spectrum = percent / 100
+        elif share is not None:
+            spectrum = share
+        elif target is not None and white is not None:
+            spectrum = target / white
+        else:
+            raise ValueError("it has neither reflectance nor a reference")
     place = {name: _degrees(header.get(name, "")) for name in ("longitude", "latitude")}
     measured = header.get("date", "").rpartition(",")[2].strip() or None
     kept = _without_overlaps(table[:, 0])
@@ -87,11 +100,11 @@ def _parts(path: Path, mark: str) -> tuple[dict[str, str], list[str]]:
     return {name.strip().lower(): value.strip() for name, _, value in pairs}, lines[start + 1 :]
 
 
-def _numbers(lines: list[str]) -> Matrix:
+def _numbers(lines: list[str]) -> Floats:
     return np.array([line.replace(",", ".").split() for line in lines], float)
 
 
-def _without_overlaps(wavelengths: Matrix) -> Matrix:
+def _without_overlaps(wavelengths: Floats) -> Flags:
     """Where one detector starts before the last one ends, each keeps its half of the overlap."""
     kept = np.ones(len(wavelengths), bool)
     for joint in np.flatnonzero(np.diff(wavelengths) <= 0) + 1:
@@ -104,5 +117,6 @@ def _without_overlaps(wavelengths: Matrix) -> Matrix:
 def _degrees(text: str) -> float | None:
     """From signed degrees, or from a GPS's 09231.16W, which is degrees and then minutes."""
     if found := re.fullmatch(r"(\d{2,3})(\d\d\.\d+) *([NSEW])", text):
-        return (int(found[1]) + float(found[2]) / 60) * (-1 if found[3] in "SW" else 1)
+        degrees = int(found[1]) + float(found[2]) / 60
+        return -degrees if found[3] in "SW" else degrees
     return float(text) if re.fullmatch(r"-?\d{1,3}\.\d+", text) and float(text) else None

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import PhytoscopeError, listed
 from ..provenance import state, warn
 from ..tables.columns import as_keys, find_column, tidy_names
@@ -35,11 +35,14 @@ def by_instrument(found: list[Readings]) -> list[Readings]:
     blocks: list[list[Readings]] = []
     for one in found:
         same = next((block for block in blocks if _shared(block[0], one, max) > 0.8), None)
-        same.append(one) if same else blocks.append([one])
+        if same:
+            same.append(one)
+        else:
+            blocks.append([one])
     return sorted(map(_stacked, blocks), key=lambda block: block.wavelengths[0])
 
 
-def _shared(one: Readings, other: Readings, which: Callable[[Any], float]) -> float:
+def _shared(one: Readings, other: Readings, which: Callable[[Floats], float]) -> float:
     """Their overlap, as a share of the longer (max) or the shorter (min) range."""
     starts, ends = np.transpose([some.wavelengths[[0, -1]] for some in (one, other)])
     return float((ends.min() - starts.max()) / which(ends - starts))
@@ -59,7 +62,11 @@ def _stacked(block: list[Readings]) -> Readings:
 
 
 def averaged(block: Readings, level: str) -> Readings:
-    """Scans into leaves and then leaves into plants, so that each leaf weighs the same."""
+    """The block averaged to `level` (plant, leaf or none), without white and dark references.
+
+    Scans become leaves and then leaves plants, so that each leaf weighs the same. With none, or
+    without a column plant, the block comes back whole.
+    """
     if level == "none" or "plant" not in block.facts:
         return block
     brightness = pd.DataFrame(block.spectra).median(axis=1).to_numpy()  # a vine may be called WR12
@@ -71,8 +78,7 @@ def averaged(block: Readings, level: str) -> Readings:
     if (nameless := block.facts["plant"].isna()).any():
         raise PhytoscopeError(
             f"These readings belong to no plant: {listed(block.facts['id'][nameless], 4)}. Make "
-            "NAMES "
-            "or SHEET cover them, or move them away."
+            "NAMES or SHEET cover them, or move them away."
         )
     keys = [name for name in ("date", "plot", "row", "plant", "leaf") if name in block.facts]
     if "measured" in block.facts and "date" not in keys:
@@ -80,8 +86,8 @@ def averaged(block: Readings, level: str) -> Readings:
         if (days > 1).any():
             raise PhytoscopeError(
                 f"Plant {block.facts['plant'][days > 1].iloc[0]} was measured on several days. "
-                "Give each "
-                "reading its date, by {date} in NAMES or by a SHEET with the columns file and date."
+                "Give each reading its date, by {date} in NAMES or by a SHEET with the columns "
+                "file and date."
             )
     block = _means(replace(block, facts=block.facts.assign(scans=1)), keys)
     return _means(block, [key for key in keys if key != "leaf"]) if level == "plant" else block
@@ -89,17 +95,17 @@ def averaged(block: Readings, level: str) -> Readings:
 
 def _means(block: Readings, keys: list[str]) -> Readings:
     """A fact survives if no two rows of a plant or leaf disagree on it."""
-    group = block.facts[keys].apply(as_keys).groupby(keys, dropna=False, sort=False).ngroup()
-    by_group = block.facts.groupby(group)
     facts = block.facts
+    group = facts[keys].apply(as_keys).groupby(keys, dropna=False, sort=False).ngroup()
+    by_group = facts.groupby(group)
     agreed = by_group.nunique() <= 1
-    kept = [name for name in facts if agreed[name].all() and name not in ("id", "file", "measured")]
+    of_one_scan = ("id", "file", "measured")
+    kept = [name for name in facts if agreed[name].all() and name not in of_one_scan]
     summary = by_group[kept].first().assign(scans=by_group["scans"].sum())
     if set(_POSITION) <= set(facts):
         summary[_POSITION] = by_group[_POSITION].mean()
-    if varying := [
-        n for n in facts if n not in [*summary, "id", "file", "measured", "leaf", "scan"]
-    ]:
+    expected = [*summary, *of_one_scan, "leaf", "scan"]
+    if varying := [name for name in facts if name not in expected]:
         warn(
             f"These columns differ between readings that are averaged, and are left out: "
             f"{listed(varying)}. To keep them, set AVERAGE to leaf or none."
@@ -117,7 +123,8 @@ def side_by_side(blocks: list[Readings]) -> tuple[pd.DataFrame, pd.DataFrame]:
                 f"{_title(one)} and {_title(other)} nm cover much the same range. Import each "
                 "alone."
             )
-    cuts = [0, *((a.wavelengths[-1] + b.wavelengths[0]) / 2 for a, b in pairwise(blocks)), np.inf]
+    middles = [(one.wavelengths[-1] + other.wavelengths[0]) / 2 for one, other in pairwise(blocks)]
+    cuts = [0, *middles, np.inf]
     tables = []
     titles = []
     for block, (low, high) in zip(blocks, pairwise(cuts), strict=True):

@@ -8,10 +8,11 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 
+from ..arrays import Flags, Floats
 from ..errors import PhytoscopeError, listed
 from ..provenance import state
 from ..tables.columns import find_column
-from .readings import Matrix, Readings, Values
+from .readings import Readings, Values
 
 _NAMES = {"white": "white|wr|whiteref|ref|reference|panel", "dark": "dark|darkref"}
 _BRIGHTEST = 1.6
@@ -19,8 +20,8 @@ _BRIGHTEST = 1.6
 _DARK_AND_BRIGHT = [((655, 685), (770, 850)), ((1430, 1470), (1050, 1120))]
 
 
-def named(facts: pd.DataFrame, kind: str) -> Matrix:
-    """Which rows are called white or dark references."""
+def named(facts: pd.DataFrame, kind: str) -> Flags:
+    """Which rows have an `id` that calls them a reference of this `kind`, white or dark."""
     word = re.compile(f"(?<![a-z])({_NAMES[kind]})(?![a-z])", re.IGNORECASE)
     return np.array([bool(word.search(str(name))) for name in facts["id"]])
 
@@ -32,30 +33,33 @@ def as_reflectance(
     darks: list[Readings],
     panel: float,
 ) -> list[Readings]:
-    """References that are among `found` calibrate the counts beside them, and are dropped."""
+    """The readings as reflectance, times `panel`, the white reference's own.
+
+    `values` is what the files that do not say hold; auto tells from the numbers. References that
+    are among counts in `found` are dropped, and calibrate them unless others are given.
+    """
     unknown = [one for one in found if one.values == "auto"]
     if unknown and values == "auto":
         values = _recognised(unknown, bool(whites))
     found = [replace(one, values=values) if one.values == "auto" else one for one in found]
-    found = [day for one in found for day in (_by_date(one) if one.values == "counts" else [one])]
+    found = [day for one in found for day in _by_date(one)]
     raw = [one for one in found if one.values == "counts"]
     results = []
-    references = {
-        "white": _References(raw, whites, "white"),
-        "dark": _References(raw, darks, "dark"),
-    }
+    white = _References(raw, whites, "white")
+    dark = _References(raw, darks, "dark")
     for one in found:
         kind = one.values
         spectra = one.spectra
         if kind == "counts":
             kept = ~(named(one.facts, "white") | named(one.facts, "dark"))
             one = replace(one, facts=one.facts[kept])
-            spectra = _calibrated(one, spectra[kept], references) if kept.any() else spectra[kept]
+            spectra = spectra[kept]
+            if kept.any():
+                spectra = _calibrated(one, spectra, white.of(one), dark.of(one))
         with np.errstate(all="ignore"):
             spectra = panel * (10**-spectra if kind == "absorbance" else spectra)
-        spectra = np.where(np.isfinite(spectra), spectra, np.nan) / (
-            100 if kind == "percent" else 1
-        )
+        whole = 100 if kind == "percent" else 1
+        spectra = np.where(np.isfinite(spectra), spectra, np.nan) / whole
         results.append(replace(one, spectra=spectra, values="reflectance"))
     if not (results := [one for one in results if len(one.facts)]):
         raise PhytoscopeError("INPUT holds only white and dark references. Add the leaves' files.")
@@ -66,7 +70,7 @@ class _References:
     """The mean of those given; or else of those so named, of that date and the nearest folder."""
 
     def __init__(self, found: list[Readings], given: list[Readings], kind: str) -> None:
-        self.by_place: dict[tuple[bytes, str, PurePosixPath], list[Matrix]] = {}
+        self.by_place: dict[tuple[bytes, str, PurePosixPath], list[Floats]] = {}
         used = []
         for one in given or found:
             chosen = named(one.facts, kind) | bool(given)
@@ -76,14 +80,17 @@ class _References:
         if used:
             state(f"The {kind} references are {listed(dict.fromkeys(used))}.")
 
-    def of(self, one: Readings) -> Matrix | None:
+    def of(self, one: Readings) -> Floats | None:
+        """The mean reference for these readings; None if none has their wavelengths and place."""
         places = product([_grid(one)], (_date(one), ""), (_folder(one), *_folder(one).parents))
         rows = next(filter(None, map(self.by_place.get, places)), None)
         return np.mean(rows, axis=0) if rows else None
 
 
 def _by_date(one: Readings) -> list[Readings]:
-    """The lamp differs from day to day, so each date of a table goes with its own references."""
+    """The lamp differs from day to day, so each date's counts go with their own references."""
+    if one.values != "counts":
+        return [one]
     if (column := find_column(one.facts, "date")) is None or len(one.facts) == 1:
         return [one]
     days = one.facts.groupby(column, dropna=False, sort=False).indices.values()
@@ -103,15 +110,12 @@ def _folder(one: Readings) -> PurePosixPath:
     return PurePosixPath(str(one.facts["file"].iloc[0]) if "file" in one.facts else "").parent
 
 
-def _calibrated(one: Readings, counts: Matrix, references: dict[str, _References]) -> Matrix:
-    white = references["white"].of(one)
-    dark = references["dark"].of(one)
+def _calibrated(one: Readings, counts: Floats, white: Floats | None, dark: Floats | None) -> Floats:
     name = one.facts["id"].iloc[0]
     if white is None:
         raise PhytoscopeError(
             f"{name} holds raw counts, and there is no white reference with its wavelengths. Give "
-            "one "
-            "as WHITE, or put a file called white beside it."
+            "one as WHITE, or put a file called white beside it."
         )
     dark = np.zeros_like(white) if dark is None else dark
     if (white > dark).mean() < 0.5:
@@ -130,8 +134,8 @@ def _recognised(unknown: list[Readings], has_white: bool) -> Values:
     if low < 0 or _inverted(unknown):
         raise PhytoscopeError(
             "The spectra do not look like leaves' reflectance, and their files do not say what "
-            "they "
-            "are. Set VALUES: absorbance converts them, and reflectance keeps them as they are."
+            "they are. Set VALUES: absorbance converts them, and reflectance keeps them as they "
+            "are."
         )
     values: Values = "percent" if bright > _BRIGHTEST else "reflectance"
     state(f"Values of up to about {bright:.3g} are taken as {values}.")
@@ -139,6 +143,7 @@ def _recognised(unknown: list[Readings], has_white: bool) -> Values:
 
 
 def _inverted(unknown: list[Readings]) -> bool:
+    """Whether most spectra are high where a leaf reflects little, as absorbance is."""
     ratios: list[float] = []
     for one in unknown:
         for pair in _DARK_AND_BRIGHT:

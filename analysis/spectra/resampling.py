@@ -1,27 +1,26 @@
 """Spectra on another grid of wavelengths."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..arrays import Flags, Floats
 from ..errors import PhytoscopeError, listed
 from .columns import stretches
 
-Matrix = NDArray[Any]
 _WIDEST_STEP = 25  # nanometres; a camera's few bands say little of what lies between them
 
 
-def covered(known: Matrix, wanted: Matrix) -> Matrix:
+def covered(known: Floats, wanted: Floats) -> Flags:
     """Which wanted wavelengths lie among the known ones, to within half a step and in no gap."""
     flags = np.isin(wanted, known)
-    for part in (known[stretch] for stretch in stretches(known)):
+    for stretch in stretches(known):
+        part = known[stretch]
         if len(part) > 1 and (step := float(np.median(np.diff(part)))) <= _WIDEST_STEP:
             flags |= (part[0] - step / 2 <= wanted) & (wanted <= part[-1] + step / 2)
     return flags
 
 
-def resampled(spectra: Matrix, known: ArrayLike, wanted: ArrayLike, who: str) -> Matrix:
+def resampled(spectra: Floats, known: ArrayLike, wanted: ArrayLike, who: str) -> Floats:
     """Rows at `known` wavelengths, interpolated linearly. `who` is named if they fall short."""
     have = np.asarray(known, float)
     want = np.asarray(wanted, float)

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import PhytoscopeError
 from ..tables import text
 from ..tables.columns import as_key, find_column, require_numbers
 from .columns import by_wavelength, wavelengths_of
-from .readings import Matrix, Readings, Values
+from .readings import Readings, Values
 
 HAMAMATSU = "Hamamatsu C12880MA"
 HAMAMATSU_PIXELS = 288
@@ -27,19 +28,22 @@ _MEANINGS: dict[str, Values] = {
 
 
 def read_tabular(path: Path, calibration: str) -> Readings | None:
-    """None if the file is a table of something else."""
+    """The spectra in a CSV or Excel file; None if it is a table of something else.
+
+    `calibration` gives the wavelengths of a C12880MA's pixels, as in `pixel_wavelengths`.
+    """
     cells = text.read_cells(path)
     rows = [row for row in cells if any(row)]
     numeric = all(re.fullmatch(r"[\d.,eE+-]*", cell) for row in rows[:3] for cell in row)
     if numeric and (bare := _bare(rows, path, calibration)):
         return bare
     header = next((n for n, row in enumerate(cells) if row and _WAVELENGTH.fullmatch(row[0])), 0)
-    said = {row[0].rstrip(":").lower(): row[1] for row in cells[:header] if len(row) > 1}
+    metadata = {row[0].rstrip(":").lower(): row[1] for row in cells[:header] if len(row) > 1}
     if len(rows) < 2:
         return None
     table = text.table_of([[]] * header + cells[header:], path)
-    if "scan config name" in said:
-        return _nirscan(table, said)
+    if "scan config name" in metadata:
+        return _nirscan(table, metadata)
     if len(bands := by_wavelength(table.columns)) > 2:
         facts = table.drop(columns=bands).reset_index(drop=True)
         return _readings(np.array(wavelengths_of(bands)), _matrix(table, bands), "auto", facts)
@@ -49,54 +53,61 @@ def read_tabular(path: Path, calibration: str) -> Readings | None:
         places = places.dropna()
         places = (places * 1000).round(6) if places.max() < 30 else places
         others = table.drop(columns=[column, *filter(_PIXEL.fullmatch, table.columns)])
-        return (_long if places.duplicated().any() else _upright)(others, places)
+        if places.duplicated().any():
+            return _long(others, places)
+        return _upright(others, places)
     if len(table) == HAMAMATSU_PIXELS and (column := next(filter(_PIXEL.fullmatch, table), None)):
         places = pd.Series(pixel_wavelengths(calibration, path), table.index)
         return _upright(table.sort_values(column).drop(columns=column), places)
     return None
 
 
-def _matrix(table: pd.DataFrame, columns: list[str]) -> Matrix:
+def _matrix(table: pd.DataFrame, columns: list[str]) -> Floats:
     for name in table[columns].select_dtypes(exclude="number"):
         require_numbers(table, name, "A spectrum")
     return np.asarray(table[columns].to_numpy(float))
 
 
-def _readings(places: Matrix, spectra: Matrix, values: Values, facts: pd.DataFrame) -> Readings:
+def _readings(places: Floats, spectra: Floats, values: Values, facts: pd.DataFrame) -> Readings:
     order = np.argsort(places)
     instrument = HAMAMATSU if len(places) == HAMAMATSU_PIXELS else "Spectrometer"
     return Readings(instrument, places[order], spectra[:, order], values, facts)
 
 
 def _meaning(columns: list[str]) -> tuple[str, Values] | None:
-    found = (
-        (c, kind) for word, kind in _MEANINGS.items() for c in columns if re.search(word, c, re.I)
-    )
-    return next(found, None)
+    """The column whose name says most directly what it holds, and what that is."""
+    for word, kind in _MEANINGS.items():
+        for column in columns:
+            if re.search(word, column, re.I):
+                return column, kind
+    return None
 
 
-def _nirscan(table: pd.DataFrame, said: dict[str, str]) -> Readings:
+def _nirscan(table: pd.DataFrame, metadata: dict[str, str]) -> Readings:
     if (meaning := _meaning(list(table.columns))) is None:
         raise ValueError("it has no absorbance or reflectance")
-    places, spectrum = _matrix(table, [table.columns[0], meaning[0]]).T
-    values = "reflectance" if meaning[1] == "auto" else meaning[1]
-    measured = said.get("host date-time", "").partition(" ")[0] or None
+    column, kind = meaning
+    places, spectrum = _matrix(table, [table.columns[0], column]).T
+    values = "reflectance" if kind == "auto" else kind
+    measured = metadata.get("host date-time", "").partition(" ")[0] or None
     return Readings.single("NIRscan Nano", places, spectrum, values, measured=measured)
 
 
 def _upright(table: pd.DataFrame, places: pd.Series) -> Readings:
     """A row for each wavelength, and a column for each spectrum."""
-    white, dark = (find_column(table, *names) for names in (("white", "reference"), ("dark",)))
+    white = find_column(table, "white", "reference")
+    dark = find_column(table, "dark")
     names = [name for name in table.columns if name not in (white, dark)]
     spectra = _matrix(table, names).T
     facts = pd.DataFrame({"id": names})
     meaning = _meaning(names) if len(names) == 1 else None
     values = meaning[1] if meaning else "auto"
-    if (white and meaning and values == "counts") or (white and not meaning):
-        bright, black = (_matrix(table, [name]).T if name else 0 for name in (white, dark))
+    if white and (not meaning or values == "counts"):
+        bright = _matrix(table, [white]).T
+        black = _matrix(table, [dark]).T if dark else 0
         with np.errstate(all="ignore"):
-            spectra = (spectra - black) / np.subtract(bright, black)
-            values = "reflectance"
+            spectra = (spectra - black) / (bright - black)
+        values = "reflectance"
     return _readings(places.to_numpy(), spectra, values, facts if len(names) > 1 else facts[[]])
 
 
@@ -107,16 +118,16 @@ def _long(table: pd.DataFrame, places: pd.Series) -> Readings:
     facts = table.drop(columns=name)
     keys = facts.map(as_key).assign(_="")
     row = keys.groupby(list(keys), sort=False).ngroup()
-    (column, grid) = pd.factorize(places)
-    if len(twice := table.index[pd.DataFrame({"row": row, "column": column}).duplicated()]):
+    column, grid = pd.factorize(places)
+    cells = pd.DataFrame({"row": row, "column": column})
+    if len(twice := table.index[cells.duplicated()]):
         raise ValueError(f"row {twice[0]} repeats a wavelength of the same spectrum")
     if (row.max() + 1) * len(grid) > 20 * len(table):
         raise ValueError("its columns do not say which rows make up one spectrum")
     spectra = np.full((row.max() + 1, len(grid)), np.nan)
     spectra[row, column] = _matrix(table, [name])[:, 0]
-    return _readings(
-        grid.to_numpy(), spectra, values, facts[~row.duplicated()].reset_index(drop=True)
-    )
+    facts = facts[~row.duplicated()].reset_index(drop=True)
+    return _readings(grid.to_numpy(), spectra, values, facts)
 
 
 def _bare(rows: list[list[str]], path: Path, calibration: str) -> Readings | None:
@@ -133,13 +144,15 @@ def _bare(rows: list[list[str]], path: Path, calibration: str) -> Readings | Non
     scans = numbers[:, -1:].T if by_pixel else numbers
     if scans.shape[1] != HAMAMATSU_PIXELS:
         return None
-    return Readings.single(
-        HAMAMATSU, pixel_wavelengths(calibration, path), scans.mean(axis=0), "counts"
-    )
+    wavelengths = pixel_wavelengths(calibration, path)
+    return Readings.single(HAMAMATSU, wavelengths, scans.mean(axis=0), "counts")
 
 
-def pixel_wavelengths(calibration: str, path: Path) -> Matrix:
-    """From the unit's own polynomial in the pixel's number, or evenly between two ends."""
+def pixel_wavelengths(calibration: str, path: Path) -> Floats:
+    """The nanometres of a C12880MA's 288 pixels. `path` is named in the error.
+
+    `calibration` is the six coefficients of the unit's polynomial, or two ends: "340 to 850".
+    """
     try:
         if " to " in calibration:
             first, last = map(float, calibration.split(" to "))
