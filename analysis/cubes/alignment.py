@@ -1,9 +1,10 @@
 """Aligning all of a cube's bands to one of them."""
 
+import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window, subdivide
 from threadpoolctl import threadpool_limits
 
+from ..arrays import Floats
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
 from ..geometry.shapes import transformed
@@ -20,7 +22,7 @@ from ..imagery.products import inside, warp_plan, write_stack
 from ..imagery.reader import BLOCK_PIXELS, Imagery, Pixels, bounds_of, grown
 from ..imagery.resampled import Resampled
 from ..imagery.writer import created_like, windows_like, write_stored
-from .registration import Fit, Matrix, Template, pyramid
+from .registration import Fit, Template, pyramid
 
 _MOST_KEYS = 20
 _KEYS_USED = 6
@@ -31,6 +33,8 @@ _HALF = Affine.translation(0.5, 0.5)
 
 @dataclass(frozen=True)
 class Alignment:
+    """Each band's drift from the band at place `template`, and a table with a row for each."""
+
     template: int
     warps: list[Affine]  # from a place in the template to the same place in each band
     table: pd.DataFrame
@@ -60,11 +64,9 @@ def _alone(cube: Imagery, name: str) -> Imagery:
 
 def band_number(cube: Imagery, asked: str) -> int:
     """The place among the cube's bands of the one with this number in the file, or this name."""
-    numbers = (
-        [band.index for band in cube.bands]
-        if len(cube.files) == 1
-        else range(1, len(cube.bands) + 1)
-    )
+    numbers = list(range(1, len(cube.bands) + 1))
+    if len(cube.files) == 1:
+        numbers = [band.index for band in cube.bands]
     if asked.isdigit() and int(asked) in numbers:
         return numbers.index(int(asked))
     (found,) = cube.select([asked.lower().replace(" ", "")], "TEMPLATE").bands
@@ -72,16 +74,12 @@ def band_number(cube: Imagery, asked: str) -> int:
 
 
 def clearest_band(cube: Imagery) -> int:
-    """The band whose edges stand out most from its noise."""
-    side = 256
-    values = cube.read(
-        Window(
-            max(0, cube.width - side) // 2,
-            max(0, cube.height - side // 2) // 2,
-            min(side, cube.width),
-            min(side // 2, cube.height),
-        )
-    )
+    """The place of the band whose edges stand out most from its noise, at the image's centre."""
+    width = 256
+    height = 128
+    left = max(0, cube.width - width) // 2
+    top = max(0, cube.height - height) // 2
+    values = cube.read(Window(left, top, min(width, cube.width), min(height, cube.height)))
     edges = values[:, :, 4:] - values[:, :, :-4]
     noise = np.diff(values, 2, axis=2)
     ratio = np.nansum(edges**2, axis=(1, 2)) / (np.nansum(noise**2, axis=(1, 2)) + 1e-30)
@@ -89,12 +87,15 @@ def clearest_band(cube: Imagery) -> int:
 
 
 def align(cube: Imagery, template: int) -> Alignment:
-    """Align a few key bands one by one, outwards from the template; then all others at once."""
+    """Each band's affine drift from the band at place `template`. Raises if none can be fitted.
+
+    A few key bands are aligned one by one, outwards from the template; then all others at once.
+    """
     if min(cube.width, cube.height) < 24 or len(cube.bands) < 2:
         raise PhytoscopeError(
             f"{cube.name} is too small to align: it takes two bands and 24 pixels a side."
         )
-    shrink = Fraction(1, -(-max(cube.width, cube.height) // _LARGEST_SIDE))
+    shrink = Fraction(1, math.ceil(max(cube.width, cube.height) / _LARGEST_SIDE))
 
     def read(band: int) -> Pixels:
         view = Resampled(_alone(cube, cube.band_names[band]), shrink, shrink)
@@ -108,7 +109,7 @@ def align(cube: Imagery, template: int) -> Alignment:
     reference = Template(pyramid(read(template)), 24_000 if cube.is_cube else 250_000)
     keys = [template]
     count = len(cube.bands)
-    fits = {template: Fit(np.eye(3), 1.0, True)}
+    fits = {template: Fit(np.eye(3), correlation=1.0, converged=True)}
     spaced = np.unique(np.linspace(0, count - 1, _MOST_KEYS).round().astype(int))
     with threadpool_limits(1):
         for band in sorted(set(spaced.tolist()) - {template}, key=lambda n: abs(n - template)):
@@ -132,12 +133,11 @@ def align(cube: Imagery, template: int) -> Alignment:
 
     rest = [band for band in range(count) if band not in fits]
     fits |= zip(rest, list(map_blocks(follow, rest)), strict=True)
-    return _assembled(
-        cube, template, [fits[band] for band in range(count)], Affine.scale(float(shrink))
-    )
+    in_order = [fits[band] for band in range(count)]
+    return _assembled(cube, template, in_order, Affine.scale(float(shrink)))
 
 
-def _interpolated(fits: dict[int, Fit], band: int) -> Matrix:
+def _interpolated(fits: dict[int, Fit], band: int) -> Floats:
     known = sorted(fits)
     terms = np.array([fits[number].warp.ravel() for number in known]).T
     return np.reshape([np.interp(band, known, term) for term in terms], (3, 3))
@@ -150,12 +150,15 @@ def _assembled(cube: Imagery, template: int, fits: list[Fit], zoom: Affine) -> A
             f"No band of {cube.name} could be aligned to {cube.band_names[template]}. Choose "
             "another TEMPLATE."
         )
-    # A cube drifts smoothly, so a band that failed lies between its neighbours. A camera's do not.
-    matrices = [
-        fit.warp if fit.converged else _interpolated(good, band) if cube.is_cube else np.eye(3)
-        for band, fit in enumerate(fits)
-    ]
-    warps = [~zoom * _HALF * Affine(*one[:2].ravel()) * ~_HALF * zoom for one in matrices]
+    warps = []
+    for band, fit in enumerate(fits):
+        if fit.converged:
+            matrix = fit.warp
+        elif cube.is_cube:  # it drifts smoothly, so a band that failed lies between its neighbours
+            matrix = _interpolated(good, band)
+        else:
+            matrix = np.eye(3)
+        warps.append(~zoom * _HALF * Affine(*matrix[:2].ravel()) * ~_HALF * zoom)
     middle = np.array([cube.width, cube.height]) / 2
     shifts = np.array([warp * middle for warp in warps]) - middle
     table = pd.DataFrame(
@@ -174,9 +177,11 @@ def _assembled(cube: Imagery, template: int, fits: list[Fit], zoom: Affine) -> A
 
 @dataclass(frozen=True)
 class _Warping:
+    """Maps a first band and a window to the aligned pixels of a few bands from that one on."""
+
     cube: Imagery
     warps: list[Affine]
-    common: Any  # the ground that every band saw
+    common: shapely.Geometry  # the ground that every band saw
 
     def __call__(self, task: tuple[int, Window]) -> Pixels:
         first, window = task
@@ -194,13 +199,13 @@ class _Warping:
 
 
 def write_aligned(cube: Imagery, alignment: Alignment, path: Path) -> None:
+    """Write the cube with its drift undone, and nodata wherever any band did not see."""
     frame = shapely.box(*bounds_of(grown(cube.whole, -1)))
     common = shapely.intersection_all([transformed(frame, ~warp) for warp in alignment.warps])
     step = windows_like(cube, cube.whole)[0].height
-    windows = subdivide(cube.whole, step * max(1, BLOCK_PIXELS // (step * cube.width)), cube.width)
-    tasks = [
-        (first, window) for first in range(0, len(cube.bands), _BANDS_AT_ONCE) for window in windows
-    ]
+    height = step * max(1, BLOCK_PIXELS // (step * cube.width))
+    windows = subdivide(cube.whole, height, cube.width)
+    tasks = list(product(range(0, len(cube.bands), _BANDS_AT_ONCE), windows))
     with created_like(path, cube, cube.whole, cube.transform) as dataset:
         blocks = map_blocks(_Warping(cube, alignment.warps, common), tasks, most_at_once=4)
         for values, (first, window) in zip(blocks, tasks, strict=True):

@@ -1,6 +1,7 @@
 """Reflectance from raw counts, with white and dark references."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..provenance import warn
 
 
 def as_floats(image: Imagery) -> Imagery:
-    """How an image of this one's values, as `read` gives them, is to be written."""
+    """The image described as float32, for writing values such as its `read` gives."""
     scale = 255 if image.units == "colour" else 1
     bands = tuple(replace(band, gain=1 / scale, offset=0.0) for band in image.bands)
     return replace(image, bands=bands, dtype="float32")
@@ -38,9 +39,8 @@ def _reference(reference: Imagery, cube: Imagery, by_column: bool) -> Pixels:
         total = total.sum(axis=2, keepdims=True)
         count = count.sum()
     # A dark frame of zeros reads as nodata.
-    return np.broadcast_to(total / np.maximum(count, 1), (len(total), 1, cube.width)).astype(
-        np.float32
-    )
+    mean = total / np.maximum(count, 1)
+    return np.broadcast_to(mean, (len(total), 1, cube.width)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,10 @@ class _Calibrating:
 def write_reflectance(
     cube: Imagery, white: Imagery, dark: Imagery | None, panel: float, by_column: bool, path: Path
 ) -> None:
+    """Write `panel` * (cube - dark) / (white - dark), less the bands that have no light in white.
+
+    With `by_column`, a reference as wide as the cube calibrates each column by itself.
+    """
     bright = _reference(white, cube, by_column)
     black = _reference(dark, cube, by_column) if dark else np.zeros_like(bright)
     lit = bright > black
@@ -70,9 +74,7 @@ def write_reflectance(
         )
     if not good.all():
         warn(f"{(~good).sum()} bands have no light in WHITE, and are left out.")
-    cube = cube.select(
-        [name for name, kept in zip(cube.band_names, good, strict=True) if kept], "This"
-    )
+    cube = cube.select(list(compress(cube.band_names, good)), "This")
     gain = np.float32(panel) / np.where(lit, bright - black, np.float32(np.nan))
     windows = windows_like(cube, cube.whole)
     blocks = map_blocks(_Calibrating(cube, black[good], gain[good]), windows, most_at_once=3)

@@ -1,9 +1,8 @@
 """Spectra under polygons, or of whole leaves, as rows of a table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, repeat
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -12,6 +11,7 @@ import shapely
 from rasterio.windows import subdivide
 from skimage.filters import threshold_otsu
 
+from ..arrays import Flags, Floats
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
 from ..geometry.shapes import centres, transformed
@@ -30,9 +30,11 @@ MOST_VALUES = 100_000_000
 
 @dataclass(frozen=True)
 class Region:
+    """A part of an image to take spectra from, and the number of its row in the table."""
+
     image: Imagery
     row: int
-    shape: Any  # in the image's pixels
+    shape: shapely.Geometry  # in the image's pixels
 
 
 @dataclass(frozen=True)
@@ -46,34 +48,33 @@ class Extracting:
     seed: int
 
     def columns(self, image: Imagery) -> list[str]:
+        """The name of each value in a row: the bands, or each band's five moments in turn."""
         names = [column_name(name) for name in image.band_names]
-        return (
-            [f"{n}_{moment}" for n in names for moment in MOMENTS]
-            if self.mode == "moments"
-            else names
-        )
+        if self.mode == "moments":
+            return [f"{name}_{moment}" for name in names for moment in MOMENTS]
+        return names
 
-    def __call__(self, region: Region) -> Any:
+    def __call__(self, region: Region) -> Floats:
         if self.mode == "pixels":
             return self._sampled(region)
         count = 0
-        origin: Any = None
+        origin: Floats | None = None
         powers = np.zeros((5 if self.mode == "moments" else 1, len(region.image.bands)))
         for pixels in self._pixels(region):
             if origin is None:
                 origin = np.asarray(pixels.mean(axis=1, dtype=float))
             away = pixels - origin[:, None]
-            count = count + pixels.shape[1]
+            count += pixels.shape[1]
             for total, power in zip(powers, accumulate(repeat(away), np.multiply), strict=False):
                 total += power.sum(axis=1)
         if origin is None:
             return np.zeros((0, len(self.columns(region.image))))
         powers /= count
-        return np.atleast_2d(
-            origin + powers[0] if self.mode == "mean" else _moments(origin, powers).T.ravel()
-        )
+        if self.mode == "mean":
+            return np.atleast_2d(origin + powers[0])
+        return np.atleast_2d(_moments(origin, powers).T.ravel())
 
-    def _sampled(self, region: Region) -> Any:
+    def _sampled(self, region: Region) -> Floats:
         """Keeping the lowest random keys samples evenly from any number of pieces."""
         rng = np.random.default_rng([self.seed, region.row])
         kept = np.zeros((0, len(region.image.bands)), np.float32)
@@ -93,9 +94,10 @@ class Extracting:
         area = overlap(covering(region.shape.bounds), image.whole)
         is_leaf = _LeafTest.of(image) if self.leaf_only else None
         height, width = image.window_shape(2**19)
-        for window in (
-            subdivide(area, max(1, height * width // min(width, area.width)), width) if area else []
-        ):
+        if not area:
+            return
+        rows = max(1, height * width // min(width, area.width))
+        for window in subdivide(area, rows, width):
             if len(places := pixel_runs(np.array([region.shape]), window).positions()):
                 pixels = image.read(window).reshape(len(image.bands), -1).take(places, axis=1)
                 pixels = pixels[:, is_leaf(pixels) if is_leaf else ~np.isnan(pixels[0])]
@@ -103,13 +105,13 @@ class Extracting:
                     yield standardised(pixels, 0) if self.snv else pixels
 
 
-def _moments(origin: Any, raw: Any) -> Any:
+def _moments(origin: Floats, raw: Floats) -> Floats:
     """Mean, deviation and standardised third to fifth moments, from mean powers about `origin`."""
-    m = raw[0]
-    deviation = np.sqrt(np.maximum(raw[1] - m**2, 0))
-    third = raw[2] - 3 * m * raw[1] + 2 * m**3
-    fourth = raw[3] - 4 * m * raw[2] + 6 * m**2 * raw[1] - 3 * m**4
-    fifth = raw[4] - 5 * m * raw[3] + 10 * m**2 * raw[2] - 10 * m**3 * raw[1] + 4 * m**5
+    m, m2, m3, m4, m5 = raw
+    deviation = np.sqrt(np.maximum(m2 - m**2, 0))
+    third = m3 - 3 * m * m2 + 2 * m**3
+    fourth = m4 - 4 * m * m3 + 6 * m**2 * m2 - 3 * m**4
+    fifth = m5 - 5 * m * m4 + 10 * m**2 * m3 - 10 * m**3 * m2 + 4 * m**5
     unit = np.where(deviation > 0, deviation, np.nan)
     return np.stack([origin + m, deviation, third / unit**3, fourth / unit**4, fifth / unit**5])
 
@@ -125,6 +127,7 @@ class _LeafTest:
 
     @classmethod
     def of(cls, image: Imagery) -> "_LeafTest":
+        """The test for this image, with a threshold from a sample of its pixels."""
         index = canopy_index(image)
         chosen = image.select(bands_needed([index], image.is_cube), "This") if index else image
         places = [(band.path, band.index) for band in image.bands]
@@ -133,22 +136,17 @@ class _LeafTest:
         # Otsu's threshold hugs the lower class when there is a clear gap above it.
         above = seen > threshold_otsu(seen)
         threshold = float(seen[above].mean() + seen[~above].mean()) / 2 if above.any() else -np.inf
-        # A lesion is less green than a leaf, yet far greener than the background.
-        return cls(
-            index,
-            chosen,
-            test.rows,
-            min(threshold, CANOPY_THRESHOLDS[index] / 2) if index else threshold,
-        )
+        if index:  # a lesion is less green than a leaf, yet far greener than the background
+            threshold = min(threshold, CANOPY_THRESHOLDS[index] / 2)
+        return replace(test, threshold=threshold)
 
-    def _leafiness(self, pixels: Pixels) -> Any:
+    def _leafiness(self, pixels: Pixels) -> Floats:
         if self.index is None:
-            return pixels.mean(axis=0)
-        return np.nan_to_num(Planes.of(self.chosen, pixels[self.rows])[self.index], nan=-1).clip(
-            -1, 1
-        )
+            return np.asarray(pixels.mean(axis=0))
+        greenness = Planes.of(self.chosen, pixels[self.rows])[self.index]
+        return np.nan_to_num(greenness, nan=-1).clip(-1, 1)
 
-    def __call__(self, pixels: Pixels) -> Any:
+    def __call__(self, pixels: Pixels) -> Flags:
         return self._leafiness(pixels) > self.threshold
 
 
@@ -170,13 +168,11 @@ def regions_of(images: list[Imagery], plants: gpd.GeoDataFrame | None, window: i
 
 
 def extract(regions: list[Region], facts: pd.DataFrame, extracting: Extracting) -> pd.DataFrame:
-    """Each region's rows, beside its row of `facts`."""
+    """Each region's rows of spectra, beside its row of `facts`. Empty regions are left out."""
     image = regions[0].image
     columns = extracting.columns(image)
-    if (
-        len(regions) * len(columns) * (extracting.count if extracting.mode == "pixels" else 1)
-        > MOST_VALUES
-    ):
+    rows_each = extracting.count if extracting.mode == "pixels" else 1
+    if len(regions) * len(columns) * rows_each > MOST_VALUES:
         raise PhytoscopeError(
             f"That would be more than {MOST_VALUES:,} values. Lower PIXELS, or use fewer polygons."
         )
@@ -190,8 +186,7 @@ def extract(regions: list[Region], facts: pd.DataFrame, extracting: Extracting) 
     if empty := len(facts) - len(set(rows)):
         warn(f"{empty} of {len(facts)} features have no pixels, and are left out.")
     spectra = pd.DataFrame(np.vstack(found).astype(np.float32), columns=columns)
-    recipe = Recipe(image.units, "none", extracting.mode, "none", "yes" if extracting.snv else "no")
-    return with_columns(
-        facts.iloc[rows].reset_index(drop=True),
-        pd.concat([pd.Series(str(recipe), spectra.index, name=COLUMN), spectra], axis=1),
-    )
+    snv = "yes" if extracting.snv else "no"
+    recipe = Recipe(image.units, mask="none", outline=extracting.mode, texture="none", snv=snv)
+    measured = pd.concat([pd.Series(str(recipe), spectra.index, name=COLUMN), spectra], axis=1)
+    return with_columns(facts.iloc[rows].reset_index(drop=True), measured)

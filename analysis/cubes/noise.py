@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.windows import Window, subdivide
 
+from ..arrays import Flags, Floats
 from ..blocks import map_blocks
 from ..errors import PhytoscopeError
 from ..imagery.reader import Imagery, Pixels, overlap
 from ..imagery.writer import windows_like, write_like
 
-Matrix = NDArray[Any]
 # A component of pure noise has an eigenvalue of 1; above this, a third of it is signal.
 _LEAST_EIGENVALUE = 1.5
 _SMALL_CUBE = 2**23
@@ -24,13 +22,16 @@ _COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True)
 
 @dataclass(frozen=True)
 class Transform:
-    mean: Matrix
-    eigenvalues: Matrix  # signal plus noise over noise, largest first
-    forward: Matrix  # components x bands
-    inverse: Matrix  # bands x components
+    """From spectra less their `mean` to components in order of signal to noise, and back."""
+
+    mean: Floats
+    eigenvalues: Floats  # signal plus noise over noise, largest first
+    forward: Floats  # components x bands
+    inverse: Floats  # bands x components
 
     @property
     def signal_components(self) -> int:
+        """How many components are over a third signal; at least one."""
         return max(1, int((self.eigenvalues > _LEAST_EIGENVALUE).sum()))
 
 
@@ -43,16 +44,16 @@ class _Scatter:
     """
 
     cube: Imagery
-    centre: Matrix  # near the mean, which keeps float32 sums exact enough
+    centre: Floats  # near the mean, which keeps float32 sums exact enough
 
-    def __call__(self, window: Window) -> Matrix:
+    def __call__(self, window: Window) -> Floats:
         left, top, width, height = window.flatten()
         values = self.cube.read(overlap(Window(left, top, width + 1, height + 1), self.cube.whole))
         values = values.astype(self.centre.dtype, copy=False)
         totals, chained = self._of_chains(values, height, width)
         # What is left: the edges, chains that touch nodata, and the step from chain to chain.
         flat = values.reshape(len(values), -1)
-        (rows, columns) = values.shape[1:]
+        rows, columns = values.shape[1:]
         y, x = np.nonzero(~chained)
         totals[0] += _sums(flat.take(y * columns + x, axis=1) - self.centre[:, None])
         chained[_CHAIN - 1 :: _CHAIN] = False
@@ -61,7 +62,7 @@ class _Scatter:
         totals[1] += _sums(flat.take(starts, axis=1) - flat.take(starts + columns + 1, axis=1))
         return totals
 
-    def _of_chains(self, values: Matrix, height: int, width: int) -> tuple[Matrix, Matrix]:
+    def _of_chains(self, values: Floats, height: int, width: int) -> tuple[Floats, Flags]:
         """Both sums within whole chains, and which of the window's pixels are in one."""
         bands = len(values)
         strips = height // _CHAIN
@@ -87,50 +88,61 @@ class _Scatter:
         return np.array(totals), chained
 
 
-def _sums(values: Matrix) -> Matrix:
+def _sums(values: Floats) -> Floats:
     """The bands' products; in one more row and column, their sums; and in the corner, the count."""
     values = values.reshape(len(values), -1)
     valid = ~np.isnan(values[0])
     values[:, np.flatnonzero(~valid)] = 0
     sums = np.empty((len(values) + 1,) * 2, values.dtype)
-    sums[:-1, :-1], sums[-1, -1] = values @ values.T, valid.sum()
+    sums[:-1, :-1] = values @ values.T
+    sums[-1, -1] = valid.sum()
     sums[-1, :-1] = sums[:-1, -1] = values @ valid.astype(values.dtype)
     return sums
 
 
+def _covariance(sums: Floats) -> Floats:
+    """The bands' sample covariance, from their `_sums`."""
+    products = sums[:-1, :-1]
+    totals = sums[-1, :-1]
+    count = sums[-1, -1]
+    return np.asarray((products - np.outer(totals, totals) / count) / (count - 1))
+
+
 def fit_transform(cube: Imagery) -> Transform:
-    """Noise is half the covariance of each pixel's difference from its lower-right neighbour."""
+    """The cube's transform. Raises if the cube is uniform, or has too few valid pixels.
+
+    Noise is half the covariance of each pixel's difference from its lower-right neighbour.
+    """
     # Few pixels make the noise matrix nearly singular, which takes float64; there it is cheap.
     small = cube.width * cube.height * len(cube.bands) < _SMALL_CUBE
     centre = cube.sample(2).mean(axis=1, dtype=float).astype(float if small else np.float32)
     height, width = cube.window_shape()
     windows = subdivide(cube.whole, height - height % _CHAIN or height, width)
     totals = np.asarray(sum(map_blocks(_Scatter(cube, centre), windows, most_at_once=4)))
-    if totals[1, -1, -1] <= len(cube.bands):
+    of_pixels, of_differences = totals
+    if of_differences[-1, -1] <= len(cube.bands):
         raise PhytoscopeError(
             f"{cube.name} has fewer valid pixels than bands, too few to measure its noise. Use a "
             "larger cube."
         )
-    signal, noise = (
-        (t[:-1, :-1] - np.outer(t[-1, :-1], t[-1, :-1]) / t[-1, -1]) / (t[-1, -1] - 1)
-        for t in totals
-    )
-    variances, axes = np.linalg.eigh(noise / 2)
-    real = (
-        variances > variances[-1] * 1e-13
-    )  # constant and repeated bands have no noise of their own
+    signal = _covariance(of_pixels)
+    variances, axes = np.linalg.eigh(_covariance(of_differences) / 2)
+    # Constant and repeated bands have no noise of their own.
+    real = variances > variances[-1] * 1e-13
     if not variances[-1] > 0:
         raise PhytoscopeError(f"{cube.name} is the same everywhere. Choose another cube.")
     root = np.sqrt(variances[real])
     axes = axes[:, real]
     eigenvalues, turn = np.linalg.eigh((axes / root).T @ signal @ (axes / root))
     turn = turn[:, ::-1]
-    mean = centre + totals[0, -1, :-1] / totals[0, -1, -1]
+    mean = centre + of_pixels[-1, :-1] / of_pixels[-1, -1]
     return Transform(mean, eigenvalues[::-1], (axes / root @ turn).T, axes * root @ turn)
 
 
 @dataclass(frozen=True)
 class _Projecting:
+    """Maps a window to its components or, given `inverse`, to the bands made from them."""
+
     cube: Imagery
     mean: Pixels
     forward: Pixels
@@ -154,12 +166,12 @@ def write_projected(
     cube: Imagery, transform: Transform, count: int, like: Imagery, restored: bool, path: Path
 ) -> None:
     """Write the first `count` components, or with `restored` the cube made from them alone."""
-    mean, forward, inverse = (
-        a.astype(np.float32)
-        for a in (transform.mean[:, None], transform.forward[:count], transform.inverse[:, :count])
-    )
     projecting = _Projecting(
-        cube, mean, forward, inverse if restored else None, 1 / like.bands[0].gain
+        cube,
+        mean=transform.mean[:, None].astype(np.float32),
+        forward=transform.forward[:count].astype(np.float32),
+        inverse=transform.inverse[:, :count].astype(np.float32) if restored else None,
+        scale=1 / like.bands[0].gain,
     )
     windows = windows_like(cube, cube.whole)
     blocks = zip(windows, map_blocks(projecting, windows, most_at_once=3), strict=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import listed
 from ..imagery.indices import Planes, bands_needed, possible_indices
 from ..imagery.reader import Imagery
@@ -16,6 +17,7 @@ _STUDY_INDICES = ["ndvi", "ndre", "osavi2", "mtci"]
 
 
 def write_alignment_report(path: Path, table: pd.DataFrame, template: int) -> None:
+    """Write a page that charts and lists each band's drift, from an `Alignment`'s table."""
     report = Report("Band alignment")
     failed = table[table["converged"] == 0]
     report.text(
@@ -28,16 +30,11 @@ def write_alignment_report(path: Path, table: pd.DataFrame, template: int) -> No
         "Each band's drift from the template. Crosses did not converge.", 7.5, 5
     ) as figure:
         shifts, turns, fits = figure.subplots(3, sharex=True)
-        shifts.plot(table.index + 1, table[["shift_x", "shift_y"]], ".-", label=["right", "down"])
-        turns.plot(table.index + 1, table["rotation"], ".-")
-        fits.plot(
-            table.index + 1,
-            table["correlation"],
-            ".-",
-            failed.index + 1,
-            failed["correlation"],
-            "x",
-        )
+        bands = table.index + 1
+        shifts.plot(bands, table[["shift_x", "shift_y"]], ".-", label=["right", "down"])
+        turns.plot(bands, table["rotation"], ".-")
+        fits.plot(bands, table["correlation"], ".-")
+        fits.plot(failed.index + 1, failed["correlation"], "x")
         shifts.set(ylabel="Shift (pixels)")
         shifts.legend(ncols=2)
         turns.set(ylabel="Rotation (degrees)")
@@ -46,7 +43,8 @@ def write_alignment_report(path: Path, table: pd.DataFrame, template: int) -> No
     report.save(path)
 
 
-def write_noise_report(path: Path, eigenvalues: np.ndarray, kept: int) -> None:
+def write_noise_report(path: Path, eigenvalues: Floats, kept: int) -> None:
+    """Write a page that charts the eigenvalues, with a line after the first `kept`."""
     report = Report("Minimum noise fraction")
     report.text(
         f"{kept} of {len(eigenvalues)} components are kept. Pure noise has an eigenvalue of 1."
@@ -65,12 +63,10 @@ def write_noise_report(path: Path, eigenvalues: np.ndarray, kept: int) -> None:
 def write_stage_report(
     path: Path, stages: pd.Series, shares: pd.DataFrame, regions: list[Region]
 ) -> None:
+    """Write a page of each stage's trees and mean shares; with `regions`, also of its indices."""
     report = Report("Stages")
-    table = (
-        shares.groupby(stages)
-        .mean()
-        .rename(columns=lambda name: f"{name.removeprefix('share_').upper()} (%)")
-    )
+    table = shares.groupby(stages).mean()
+    table = table.rename(columns=lambda name: f"{name.removeprefix('share_').upper()} (%)")
     table.insert(0, "Trees", stages.value_counts())
     report.text("Trees at each stage, and their mean shares of each class of pixel.")
     report.table(table.round(1).astype(str).rename_axis("Stage").reset_index())
@@ -93,11 +89,8 @@ def _histograms(report: Report, stages: pd.Series, regions: list[Region], names:
         Region(region.image.select(needed, "This"), region.row, region.shape)
         for region in regions[:: 1 + len(regions) // 500]
     ]
-    pixels = extract(
-        few,
-        stages.iloc[: few[-1].row + 1].to_frame("stage"),
-        Extracting("pixels", 2000, False, False, 0),
-    )
+    facts = stages.iloc[: few[-1].row + 1].to_frame("stage")
+    pixels = extract(few, facts, Extracting("pixels", 2000, snv=False, leaf_only=False, seed=0))
     planes = Planes.of(few[0].image, pixels.iloc[:, 2:].to_numpy().T)
     colours = class_colours(sorted(stages.dropna().unique()))
     with report.figure("Pixels around the trees of each stage, ground included.", 7.5, 5) as figure:
@@ -108,11 +101,7 @@ def _histograms(report: Report, stages: pd.Series, regions: list[Region], names:
             edges = np.linspace(low, high, 50)
             for stage, colour in colours.items():
                 values = planes[name][known & (pixels["stage"] == stage)]
-                axes.stairs(
-                    np.histogram(values, edges)[0] / max(len(values), 1),
-                    edges,
-                    color=colour,
-                    linewidth=1.5,
-                )
+                counts, _ = np.histogram(values, edges)
+                axes.stairs(counts / max(len(values), 1), edges, color=colour, linewidth=1.5)
             axes.set(xlabel=name, ylabel="Share of pixels")
         figure.legend(figure.axes[0].patches, list(colours), loc="outside lower center", ncols=6)

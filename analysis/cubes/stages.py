@@ -25,16 +25,18 @@ CLASSES = {
 
 
 def share_column(name: str) -> str:
+    """The column for a class's share: share_h for healthy, and so on; else from its own name."""
     letter = next((letter for letter, names in CLASSES.items() if as_key(name) in names), None)
     return "share_" + (letter or re.sub(r"\W+", "_", as_key(name)))
 
 
 def given_shares(table: pd.DataFrame) -> pd.DataFrame:
     """A table's shares in percent, whether it has them as percentages, fractions or counts."""
+    of_classes = [find_column(table, *names) for names in CLASSES.values()]
     named = {
-        share_column(str(c).removeprefix("share_")): c
-        for c in table.columns
-        if str(c).startswith("share_") or any(find_column(table, *n) == c for n in CLASSES.values())
+        share_column(str(column).removeprefix("share_")): column
+        for column in table.columns
+        if str(column).startswith("share_") or column in of_classes
     }
     if len(named) < 2:
         raise PhytoscopeError(
@@ -47,7 +49,10 @@ def given_shares(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def measured_shares(raster: Path, trees: gpd.GeoDataFrame, window: int) -> pd.DataFrame:
-    """Each class's share of the valid pixels in each crown, or in a square around each point."""
+    """Each class's percentage of the classified pixels in each crown, or around each point.
+
+    `window` is the side of the square around a point, in pixels.
+    """
     classes, names = open_classes(raster)
     if not names:
         raise PhytoscopeError(
@@ -56,13 +61,13 @@ def measured_shares(raster: Path, trees: gpd.GeoDataFrame, window: int) -> pd.Da
     shapes = np.full(len(trees), None)
     for region in regions_of([classes], trees, window):
         shapes[region.row] = transformed(region.shape, classes.transform)
-    counts = class_counts(
-        classes, gpd.GeoDataFrame(geometry=shapes, crs=classes.crs), list(names.values()), "PLANTS"
-    )
+    crowns = gpd.GeoDataFrame(geometry=shapes, crs=classes.crs)
+    counts = class_counts(classes, crowns, list(names.values()), "PLANTS")
     return as_percent(pd.DataFrame(counts[:, :-1], columns=list(map(share_column, names))))
 
 
 def as_percent(amounts: pd.DataFrame) -> pd.DataFrame:
+    """Each row scaled to sum to 100; NaN if it lacks a value, or its sum is not positive."""
     total = amounts.sum(axis=1, skipna=False)
     return 100 * amounts.div(total.where(total > 0), axis=0)
 
@@ -95,6 +100,5 @@ class Rules:
             dead = 40
             early = h >= (self.early_ratio or 0.5) * b
         tests = [h > (self.healthy_above or healthy), g > (self.dead_above or dead), early]
-        return pd.Series(np.select(tests, ["healthy", "C", "A"], "B"), shares.index).where(
-            h.notna()
-        )
+        stages = np.select(tests, ["healthy", "C", "A"], "B")
+        return pd.Series(stages, shares.index).where(h.notna())

@@ -20,6 +20,10 @@ _ANNOTATED_PLOTS = 4
 
 
 def write_field(folder: Path, seed: int, hectares: float, pixel_size: float, day: float) -> Trial:
+    """Make `folder` with a simulated trial's orthomosaic and layers, and return its truth.
+
+    `pixel_size` is in metres; `day` sets how far the epidemic has come.
+    """
     trial = lay_out(seed, hectares, day)
     folder.mkdir()
     _write_mosaic(folder / "orthomosaic.tif", Renderer(trial, seed, pixel_size))
@@ -53,12 +57,10 @@ def _layers(trial: Trial, rng: np.random.Generator) -> dict[str, gpd.GeoDataFram
     visited = plants.iloc[np.sort(rng.permutation(len(plants))[:_SURVEYED])]
     fixes = visited[["x", "y"]] + rng.normal(0, 0.04, (len(visited), 2))  # an RTK receiver
     by_plot = trial.plants.groupby("plot")
+    gaps = trial.gaps.groupby("plot").size().reindex(trial.plots["plot"], fill_value=0)
     true_plots = trial.plots.assign(
         plants=by_plot.size().to_numpy(),
-        gaps=trial.gaps.groupby("plot")
-        .size()
-        .reindex(trial.plots["plot"], fill_value=0)
-        .to_numpy(),
+        gaps=gaps.to_numpy(),
         incidence=by_plot["severity"].agg(lambda severity: (severity > 0).mean()).to_numpy(),
         severity=100 * by_plot["severity"].mean().to_numpy(),
     )

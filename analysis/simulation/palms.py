@@ -3,17 +3,18 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.windows import Window
 from scipy import ndimage
 
+from ..arrays import Floats, Integers
 from ..blocks import map_blocks
 from ..geometry.shapes import transformed
 from ..imagery.writer import created
@@ -39,19 +40,16 @@ _PAD = 32
 class _Band:
     """Maps a band's number to its picture, drifted and noisy."""
 
-    abundances: Any  # material, row, column
-    spectra: Any  # material, band
+    abundances: Floats  # material, row, column
+    spectra: Floats  # material, band
     warps: list[Affine]
     noise: float
     seed: int
 
-    def __call__(self, band: int) -> Any:
+    def __call__(self, band: int) -> Floats:
         sharp = np.einsum("m,mrc->rc", self.spectra[:, band], self.abundances)
-        move = (
-            Affine.translation(_PAD - 0.5, _PAD - 0.5)
-            * ~self.warps[band]
-            * Affine.translation(0.5, 0.5)
-        )
+        padding = Affine.translation(_PAD - 0.5, _PAD - 0.5)
+        move = padding * ~self.warps[band] * Affine.translation(0.5, 0.5)
         side = len(sharp) - 2 * _PAD
         seen = cv2.warpAffine(
             sharp,
@@ -62,19 +60,22 @@ class _Band:
         )
         # Sensors are noisiest at the ends of their range.
         level = self.noise * (1 + 2 * (2 * band / len(self.warps) - 1) ** 4)
-        return seen + np.float32(level) * np.random.default_rng([self.seed, band]).standard_normal(
-            seen.shape, np.float32
-        )
+        noise = np.random.default_rng([self.seed, band]).standard_normal(seen.shape, np.float32)
+        return np.asarray(seen + np.float32(level) * noise)
 
 
 def write_palms(
     folder: Path, seed: int, size: int, across: int, drift: float, noise: float
 ) -> None:
+    """Make `folder` with cube.tif, palms.gpkg, training.gpkg and true_drift.csv.
+
+    The cube is `size` pixels and `across` palms a side. `drift` is the largest shift of a band in
+    pixels, and `noise` the standard deviation of the middle band's noise.
+    """
     rng = np.random.default_rng(seed)
     pitch = size / (across + 0.3)
-    centres = (
-        np.indices((across, across)).reshape(2, -1).T + 0.65 + rng.normal(0, 0.03, (across**2, 2))
-    ) * pitch
+    grid = np.indices((across, across)).reshape(2, -1).T
+    centres = (grid + 0.65 + rng.normal(0, 0.03, grid.shape)) * pitch
     stages = rng.permutation(np.resize(STAGES, len(centres)))
     classes, shade = _painted(size + 2 * _PAD, centres + _PAD, stages, pitch, rng)
     spectra = np.array(SPECTRA["materials"], np.float32)
@@ -84,17 +85,11 @@ def write_palms(
     folder.mkdir()
     names = [f"{wavelength:g}nm" for wavelength in wavelengths]
     area = Window(0, 0, size, size)
-    with created(
-        folder / "cube.tif",
-        names,
-        area,
-        transform,
-        CRS,
-        tiled=False,
-        blockysize=16,
-    ) as dataset:
+    cube = folder / "cube.tif"
+    with created(cube, names, area, transform, CRS, tiled=False, blockysize=16) as dataset:
         dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated by Phytoscope; not real palms")
-        band = _Band(_abundances(classes, shade, rng), spectra, warps, noise, seed)
+        abundances = _abundances(classes, shade, rng)
+        band = _Band(abundances, spectra, warps, noise=noise, seed=seed)
         for number, plane in enumerate(map_blocks(band, range(len(names))), 1):
             dataset.write(plane, number)
     palms = gpd.GeoDataFrame(
@@ -103,19 +98,15 @@ def write_palms(
         crs=CRS,
     )
     write_rows(palms, folder / "palms.gpkg")
-    write_rows(
-        _patches(classes[_PAD:-_PAD, _PAD:-_PAD], centres, transform, rng),
-        folder / "training.gpkg",
-    )
-    write_rows(
-        pd.DataFrame([w[:6] for w in warps], columns=list("abcdef")).assign(band=names),
-        folder / "true_drift.csv",
-    )
+    patches = _patches(classes[_PAD:-_PAD, _PAD:-_PAD], centres, transform, rng)
+    write_rows(patches, folder / "training.gpkg")
+    true_drift = pd.DataFrame([warp[:6] for warp in warps], columns=list("abcdef"))
+    write_rows(true_drift.assign(band=names), folder / "true_drift.csv")
 
 
 def _painted(
-    side: int, centres: Any, stages: Any, pitch: float, rng: np.random.Generator
-) -> tuple[Any, Any]:
+    side: int, centres: Floats, stages: NDArray[np.str_], pitch: float, rng: np.random.Generator
+) -> tuple[Integers, Floats]:
     """Each pixel's class, and how brightly it is lit. Fronds radiate, and sicken in sectors."""
     classes = np.full((side, side), 3)
     shade = np.ones((side, side), np.float32)
@@ -134,32 +125,29 @@ def _painted(
         leafy = along < radius * rng.normal(1, 0.06, _FRONDS)[frond] * (1 - 0.25 * off_rib**2)
         sickness = np.sort(rng.choice(3, _FRONDS, p=shares))
         classes[near] = np.where(leafy, sickness[frond], classes[near])
-        shade[near] = np.where(
-            leafy, rng.uniform(0.8, 1.15, _FRONDS)[frond] * (1 - 0.3 * off_rib), shade[near]
-        )
+        light = rng.uniform(0.8, 1.15, _FRONDS)[frond] * (1 - 0.3 * off_rib)
+        shade[near] = np.where(leafy, light, shade[near])
     return classes, shade
 
 
-def _abundances(classes: Any, shade: Any, rng: np.random.Generator) -> Any:
+def _abundances(classes: Integers, shade: Floats, rng: np.random.Generator) -> Floats:
     """Each class is a varying blend of two materials, so that no two palms are quite alike."""
 
-    def texture(reach: float) -> Any:
+    def texture(reach: float) -> Floats:
         smooth = ndimage.gaussian_filter(rng.standard_normal(classes.shape, np.float32), reach)
-        return smooth / smooth.std()
+        return np.asarray(smooth / smooth.std())
 
     blend = np.clip(0.5 + 0.25 * texture(12), 0, 1)
     light = shade * np.exp(0.12 * texture(1.5))
-    parts = [
-        (classes == number) * share * light for number in range(4) for share in (blend, 1 - blend)
-    ]
+    materials = (blend * light, (1 - blend) * light)
+    parts = [np.where(classes == number, lit, 0) for number in range(4) for lit in materials]
     return np.stack([cv2.GaussianBlur(part.astype(np.float32), (0, 0), 0.8) for part in parts])
 
 
 def _drift(bands: int, size: int, most: float, rng: np.random.Generator) -> list[Affine]:
     """From a true place to where each band shows it: a wandering drone, up to 1° at 15 pixels."""
-    path = ndimage.gaussian_filter1d(rng.normal(size=(3, bands)).cumsum(axis=1), 2) + rng.normal(
-        0, 0.1, (3, bands)
-    )
+    walk = rng.normal(size=(3, bands)).cumsum(axis=1)
+    path = ndimage.gaussian_filter1d(walk, 2) + rng.normal(0, 0.1, (3, bands))
     path -= path[:, [bands * 3 // 4]]
     x, y = path[:2] * most / np.hypot(*path[:2]).max()
     turns = path[2] * most / 15 / np.abs(path[2]).max()
@@ -170,7 +158,7 @@ def _drift(bands: int, size: int, most: float, rng: np.random.Generator) -> list
 
 
 def _patches(
-    classes: Any, centres: Any, transform: Affine, rng: np.random.Generator
+    classes: Integers, centres: Floats, transform: Affine, rng: np.random.Generator
 ) -> gpd.GeoDataFrame:
     """Small squares well inside each class, as a user would draw them to train on."""
     rows = []
@@ -179,7 +167,6 @@ def _patches(
         deep = np.argwhere(depth >= min(7, depth.max()))[:, ::-1] + _PAD
         for place in rng.permutation(deep)[:20]:
             tree = np.hypot(*(centres - place).T).argmin() + 1
-            rows.append(
-                (name, tree, transformed(shapely.box(*(place - 2), *(place + 3)), transform))
-            )
+            square = shapely.box(*(place - 2), *(place + 3))
+            rows.append((name, tree, transformed(square, transform)))
     return gpd.GeoDataFrame(rows, columns=["class", "tree", "geometry"], crs=CRS)

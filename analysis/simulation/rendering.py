@@ -2,11 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.features import rasterize
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -22,7 +20,10 @@ _WEEDS_PER_SQUARE_METRE = 0.5
 
 
 class Renderer:
-    """All but the sensor's noise depends on position alone, so windows join without seams."""
+    """Maps a window to its reflectance as (band, row, column), with NaN outside the field.
+
+    All but the sensor's noise depends on position alone, so windows join without seams.
+    """
 
     def __init__(self, trial: Trial, seed: int, pixel_size: float) -> None:
         rng = np.random.default_rng([seed, 1])
@@ -66,8 +67,8 @@ class Renderer:
         damage = 0.75 * spotted + 0.2 * severity
         shares = greenness, damage, leaf_area * (1 + 0.25 * leaves) / 5
         levels = [
-            (np.clip(s, 0, 1) * (n - 1) + 0.5).astype(int)
-            for s, n in zip(shares, _LEVELS, strict=True)
+            (np.clip(share, 0, 1) * (count - 1) + 0.5).astype(int)
+            for share, count in zip(shares, _LEVELS, strict=True)
         ]
         entry = np.ravel_multi_index(levels, _LEVELS)
         wet = np.clip(self.wetness + 0.2 * self._texture(window, 1.3, 3), 0, 1)
@@ -95,36 +96,30 @@ class Renderer:
         tiled = cv2.remap(self.noise, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
         return np.asarray(tiled)
 
-    def _stamped(self, window: Window) -> NDArray[Any]:
+    def _stamped(self, window: Window) -> Pixels:
         """Leaf area, greenness and severity of whichever plant is uppermost in each pixel."""
         maps = np.zeros((4, window.height, window.width), np.float32)
         left, top, width, height = window.flatten()
         reach = 1.6 * self.plants[:, 2:3] / self.pixel_size
-        near = np.abs(self.centres - [left + width / 2, top + height / 2]) < reach + [
-            width / 2,
-            height / 2,
-        ]
+        middle = [left + width / 2, top + height / 2]
+        near = np.abs(self.centres - middle) < reach + [width / 2, height / 2]
         for number in np.flatnonzero(near.all(axis=1)):
             centre = self.centres[number]
-            stamp = overlap(
-                covering([*(centre - reach[number]), *(centre + reach[number])]), window
-            )
+            bounds = [*(centre - reach[number]), *(centre + reach[number])]
+            stamp = overlap(covering(bounds), window)
             if stamp is None:
                 continue
             _, _, radius, leaf_area, greenness, severity = self.plants[number]
             east = np.arange(stamp.width) + stamp.col_off + 0.5 - centre[0]
             north = centre[1] - 0.5 - stamp.row_off - np.arange(stamp.height)[:, None]
             factor = radius_factor(self.lobes[number], _DIRECTIONS)
-            edge = (
-                np.interp(np.arctan2(north, east), _DIRECTIONS, factor) * radius / self.pixel_size
-            )
+            outline = np.interp(np.arctan2(north, east), _DIRECTIONS, factor)
+            edge = outline * radius / self.pixel_size
             dome = np.sqrt(np.maximum(1 - (east**2 + north**2) / edge**2, 0))
             here = maps[:, *slices_within(stamp, window)]
-            above = radius * dome > here[3]
-            for plane, value in zip(
-                here,
-                (leaf_area * (0.3 + 0.7 * dome), greenness, severity, radius * dome),
-                strict=True,
-            ):
+            elevation = radius * dome
+            above = elevation > here[-1]
+            values = (leaf_area * (0.3 + 0.7 * dome), greenness, severity, elevation)
+            for plane, value in zip(here, values, strict=True):
                 np.copyto(plane, value, where=above)
         return maps[:3]

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 from scipy import ndimage
 
+from ..arrays import Floats, Integers
 from ..geometry.shapes import Shapes, transformed
 
 CRS = "EPSG:32631"
@@ -35,20 +35,23 @@ DEAD = 0.97
 
 @dataclass(frozen=True)
 class Trial:
+    """What is true of a simulated field. `angle` is its rows', in degrees anticlockwise."""
+
     angle: float
-    boundary: Any
+    boundary: shapely.Polygon
     plots: pd.DataFrame  # plot, block, treatment, geometry
     plants: pd.DataFrame  # plot, row, plant, x, y, radius, severity, ...
     lobes: NDArray[np.complex128]  # the Fourier terms of each plant's outline
     gaps: pd.DataFrame
 
 
-def radius_factor(lobes: NDArray[np.complex128], directions: NDArray[Any]) -> NDArray[Any]:
+def radius_factor(lobes: NDArray[np.complex128], directions: Floats) -> Floats:
     """How far outlines reach in each direction, relative to their radii."""
     return np.asarray(1 + (lobes @ np.exp(1j * np.outer(LOBES, directions))).real)
 
 
-def outlines(trial: Trial, rows: NDArray[Any]) -> Shapes:
+def outlines(trial: Trial, rows: Integers) -> Shapes:
+    """A polygon around each of these rows of `trial.plants`, in map coordinates."""
     directions = np.linspace(0, 2 * np.pi, 40, endpoint=False)
     plants = trial.plants.iloc[rows]
     reach = radius_factor(trial.lobes[rows], directions) * plants[["radius"]].to_numpy()
@@ -57,7 +60,10 @@ def outlines(trial: Trial, rows: NDArray[Any]) -> Shapes:
 
 
 def lay_out(seed: int, hectares: float, day: float) -> Trial:
-    """The same seed gives the same plants on every day; only the disease moves on."""
+    """A trial of about `hectares`, in whole plots, with its epidemic as it is on `day`.
+
+    The same seed gives the same plants on every day; only the disease moves on.
+    """
     rng = np.random.default_rng(seed)
     wanted = max(1, round(hectares * 10_000 / math.prod(PLOT_PITCH)))
     across = round(math.sqrt(wanted))
@@ -77,6 +83,8 @@ def lay_out(seed: int, hectares: float, day: float) -> Trial:
     ill = day > onset
     severity = np.where(ill, 1 / (1 + 5 * np.exp(-0.13 * (day - onset))), 0.0)
     radius = np.clip(0.27 * np.exp(0.14 * vigour), 0.15, 0.4) * (1 - 0.2 * severity)
+    # Nitrogen varies too, and pale is not the same as diseased.
+    greenness = 0.55 + 0.2 * _smooth(u, v, 5, rng) + rng.normal(0, 0.13, len(u))
     plants = pd.DataFrame(
         {
             "plot": plot + 1,
@@ -88,10 +96,7 @@ def lay_out(seed: int, hectares: float, day: float) -> Trial:
             "severity": severity,
             "health": np.where(ill, "diseased", "healthy"),
             "leaf_area": np.clip(3.6 + 0.5 * vigour, 2, 5) * (1 - 0.45 * severity),
-            # Nitrogen varies too, and pale is not the same as diseased.
-            "greenness": np.clip(
-                0.55 + 0.2 * _smooth(u, v, 5, rng) + rng.normal(0, 0.13, len(u)), 0, 1
-            ),
+            "greenness": np.clip(greenness, 0, 1),
         }
     )
     phases = np.exp(2j * np.pi * rng.random((len(u), len(LOBES))))
@@ -99,16 +104,16 @@ def lay_out(seed: int, hectares: float, day: float) -> Trial:
     emerged = rng.random(len(u)) > 0.05
     field = shapely.box(-1, -1, along * PLOT_PITCH[0], across * PLOT_PITCH[1])
     return Trial(
-        angle,
-        transformed(field, to_map),
-        plots,
-        plants[emerged].reset_index(drop=True),
-        lobes[emerged],
-        plants.loc[~emerged, ["plot", "row", "plant", "x", "y"]],
+        angle=angle,
+        boundary=transformed(field, to_map),
+        plots=plots,
+        plants=plants[emerged].reset_index(drop=True),
+        lobes=lobes[emerged],
+        gaps=plants.loc[~emerged, ["plot", "row", "plant", "x", "y"]],
     )
 
 
-def _plots(corners: NDArray[Any], to_map: Affine, rng: np.random.Generator) -> pd.DataFrame:
+def _plots(corners: Floats, to_map: Affine, rng: np.random.Generator) -> pd.DataFrame:
     """Randomised complete blocks."""
     number = np.arange(len(corners))
     block = number // len(TREATMENTS)
@@ -119,7 +124,8 @@ def _plots(corners: NDArray[Any], to_map: Affine, rng: np.random.Generator) -> p
     return pd.DataFrame(columns | {"geometry": shapes})
 
 
-def _smooth(u: NDArray[Any], v: NDArray[Any], reach: float, rng: np.random.Generator) -> Any:
+def _smooth(u: Floats, v: Floats, reach: float, rng: np.random.Generator) -> Floats:
     """A random surface of unit variance that changes over about `reach`."""
     shape = int(u.max() / reach) + 4, int(v.max() / reach) + 4
-    return ndimage.map_coordinates(rng.normal(size=shape), [u / reach + 1, v / reach + 1]) / 0.87
+    surface = ndimage.map_coordinates(rng.normal(size=shape), [u / reach + 1, v / reach + 1])
+    return np.asarray(surface / 0.87)
