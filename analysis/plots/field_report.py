@@ -50,9 +50,7 @@ def write_field_report(
     table = plots.table
     values = measure.shown(require_numbers(table, measure.name, "VALUE_FIELD"))
     counted = f" with {table['plants'].sum():,} plants" if "plants" in table else ""
-    mean, low, high = (
-        _figures(values.agg(["mean", "min", "max"]), measure) + measure.unit
-    ).tolist()
+    mean, low, high = _figures(values.agg(["mean", "min", "max"]), measure) + measure.unit
     spread = f" Mean {measure.name} is {mean}, from {low} to {high}." if values.count() else ""
     report.text(f"{len(table)} plots{counted}.{spread}")
     health = health_column(plants, "") if plants is not None else ""
@@ -83,14 +81,15 @@ def write_field_report(
 
 
 def _tenths(values: pd.Series) -> pd.Series:
-    return values.astype(float).map("{:.1f}".format, "ignore").astype("string")
+    return values.astype(float).map("{:.1f}".format, na_action="ignore").astype("string")
 
 
 def _figures(values: pd.Series, measure: Measure) -> pd.Series:
     """As text: percentages to a tenth, and anything else to four digits."""
     if measure.is_percentage:
         return _tenths(values)
-    return values.map(lambda value: f"{float(f'{value:.4g}'):,g}", "ignore").astype("string")
+    rounded = values.map(lambda value: float(f"{value:.4g}"), na_action="ignore")
+    return rounded.map("{:,g}".format, na_action="ignore").astype("string")
 
 
 def _treatment_table(values: pd.Series, treatments: pd.Series, measure: Measure) -> pd.DataFrame:
@@ -113,7 +112,9 @@ def _plot_table(
     def interval(low: str, high: str) -> pd.Series:
         return _tenths(100 * table[low]) + "\N{EN DASH}" + _tenths(100 * table[high])
 
-    columns = {"Plot": plots.names} | ({"Treatment": table[treatment]} if treatment else {})
+    columns = {"Plot": plots.names}
+    if treatment:
+        columns["Treatment"] = table[treatment]
     columns |= {heading: table[name] for name, heading in _COUNTS.items() if name in table}
     columns[measure.title] = _figures(values, measure)
     if measure.name == "incidence" and "ci_low" in table:
@@ -125,9 +126,8 @@ def _plot_table(
             columns["Of the living (%)"] = _tenths(100 * table[OF_THE_LIVING])
     if (name := find_column(table, "canopy_cover")) not in (None, measure.name):
         cover = Measure.of([table], str(name), "INPUT")
-        columns["Canopy (%)" if cover.unit else "Canopy"] = _figures(
-            cover.shown(table[name]), cover
-        )
+        heading = "Canopy (%)" if cover.unit else "Canopy"
+        columns[heading] = _figures(cover.shown(table[name]), cover)
     return pd.DataFrame(columns)
 
 
@@ -173,45 +173,32 @@ def _thumbnails(
     """A random few of each class: picking the clearest would flatter the classifier."""
     labels = as_labels(plants[health])
     classes = sorted(labels.value_counts().index[:6])
-    chosen = (
-        plants.assign(_label=labels)[labels.isin(classes)]
-        .sample(frac=1, random_state=0)
-        .groupby("_label")
-        .head(_PICTURES)
-    )
+    labelled = plants.assign(_label=labels)[labels.isin(classes)]
+    chosen = labelled.sample(frac=1, random_state=0).groupby("_label").head(_PICTURES)
     if chosen.empty:
         return
     crops = []
     for image, (rows, shapes) in zip(images, rows_by_image(chosen, images, "PLANTS"), strict=True):
-        for row, bounds in zip(
-            rows, shapely.bounds(transformed(shapes, ~image.transform)), strict=True
-        ):
+        boxes = shapely.bounds(transformed(shapes, ~image.transform))
+        for row, bounds in zip(rows, boxes, strict=True):
             middle = (bounds[:2] + bounds[2:]) / 2
             half = np.clip(0.6 * (bounds[2:] - bounds[:2]).max(), 8, 500)
-            crops.append(
-                (chosen.iloc[row], image.read(covering([*(middle - half), *(middle + half)])))
-            )
+            window = covering([*(middle - half), *(middle + half)])
+            crops.append((chosen.iloc[row], image.read(window)))
     names = images[0].band_names
     confidence = companion(plants, health, "confidence")
-    white = float(
-        np.nanpercentile(np.hstack([crop[shown_bands(names)].ravel() for _, crop in crops]), 99.5)
-    )
+    shown = np.hstack([crop[shown_bands(names)].ravel() for _, crop in crops])
+    white = float(np.nanpercentile(shown, 99.5))
     report.heading("Plants")
-    with report.figure(
-        "Plants drawn at random from each class, with the classifier's confidence.",
-        7.5,
-        1.15 * len(classes),
-        photo=True,
-    ) as figure:
-        for name, line in zip(
-            classes, figure.subplots(len(classes), _PICTURES, squeeze=False), strict=True
-        ):
+    caption = "Plants drawn at random from each class, with the classifier's confidence."
+    with report.figure(caption, 7.5, 1.15 * len(classes), photo=True) as figure:
+        grid = figure.subplots(len(classes), _PICTURES, squeeze=False)
+        for name, line in zip(classes, grid, strict=True):
             for axes in line:
                 axes.set(xticks=[], yticks=[], frame_on=False)
             line[0].set_ylabel(name)
-            for axes, (plant, crop) in zip(
-                line, (c for c in crops if c[0]["_label"] == name), strict=False
-            ):
+            of_class = [(plant, crop) for plant, crop in crops if plant["_label"] == name]
+            for axes, (plant, crop) in zip(line, of_class, strict=False):
                 axes.imshow(true_colour(crop, names, white))
                 if confidence and pd.notna(plant[confidence]):
                     axes.set_xlabel(f"{plant[confidence]:.0%}", size=8, labelpad=1)

@@ -1,18 +1,21 @@
 """A grid of plots in a slanted field, and its field book."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import PhytoscopeError
 from ..geometry.shapes import in_metres, metric, transformed
 from ..tables import text
 
 MOST_PLOTS = 100_000
+_Cell = TypeVar("_Cell", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,11 @@ class Axis:
     size: float | None
     alley: float
 
-    def spans(self, length: float, buffer: float) -> tuple[Any, Any]:
-        """Where each plot starts and ends, as shares of the field's side."""
+    def spans(self, length: float, buffer: float) -> tuple[Floats, Floats]:
+        """Where each plot starts and ends, as shares of a side of `length` metres.
+
+        `buffer` metres are taken off both ends of each. Raises if the plots do not fit.
+        """
         if self.count is None and self.size is None:
             raise PhytoscopeError(f"Give the number of {self.name}, or the plots' size.")
         # A boundary drawn by eye may fall a little short of the last plot.
@@ -50,40 +56,39 @@ def lay_grid(
     serpentine: bool,
     by_columns: bool,
 ) -> gpd.GeoDataFrame:
-    """Rows are counted along the side nearer to north, columns along the other, from `corner`."""
+    """Polygons with `plot`, `row` and `column` over the boundary, inset by `buffer` metres.
+
+    Rows are counted along the side nearer to north, columns along the other, from `corner`.
+    """
     origin, east, north, far = _corners(shapely.union_all(in_metres(boundary, boundary)), corner)
-    bottom, top = rows.spans(
-        (np.linalg.norm(north - origin) + np.linalg.norm(far - east)) / 2, buffer
-    )
-    left, right = columns.spans(
-        (np.linalg.norm(east - origin) + np.linalg.norm(far - north)) / 2, buffer
-    )
+    height = (np.linalg.norm(north - origin) + np.linalg.norm(far - east)) / 2
+    width = (np.linalg.norm(east - origin) + np.linalg.norm(far - north)) / 2
+    bottom, top = rows.spans(height, buffer)
+    left, right = columns.spans(width, buffer)
     if len(bottom) * len(left) > MOST_PLOTS:
         raise PhytoscopeError(
             f"That makes more than {MOST_PLOTS:,} plots. Check the counts and sizes."
         )
-    line, place = np.indices(
-        (len(left), len(bottom)) if by_columns else (len(bottom), len(left))
-    ).reshape(2, -1)
+    shape = (len(left), len(bottom)) if by_columns else (len(bottom), len(left))
+    line, place = np.indices(shape).reshape(2, -1)
     if serpentine:
         place = np.where(line % 2, place.max() - place, place)
     row, column = (place, line) if by_columns else (line, place)
 
-    def on_field(shares: Any) -> Any:
+    def on_field(shares: Floats) -> Floats:
         u = shares[:, :1]
         v = shares[:, 1:]
-        return (1 - v) * ((1 - u) * origin + u * east) + v * ((1 - u) * north + u * far)
+        on_first_row = (1 - u) * origin + u * east
+        on_last_row = (1 - u) * north + u * far
+        return np.asarray((1 - v) * on_first_row + v * on_last_row)
 
-    shapes = shapely.transform(
-        shapely.box(left[column], bottom[row], right[column], top[row]), on_field
-    )
+    boxes = shapely.box(left[column], bottom[row], right[column], top[row])
+    shapes = transformed(shapely.transform(boxes, on_field), ~metric(boundary))
     table = {"plot": np.arange(1, len(row) + 1), "row": row + 1, "column": column + 1}
-    return gpd.GeoDataFrame(
-        table, geometry=transformed(shapes, ~metric(boundary)), crs=boundary.crs
-    )
+    return gpd.GeoDataFrame(table, geometry=shapes, crs=boundary.crs)
 
 
-def _corners(field: Any, corner: str) -> Any:
+def _corners(field: shapely.Geometry, corner: str) -> Floats:
     """The first corner, the ends of the first row and of the first column, and the last corner."""
     if not field.area:
         raise PhytoscopeError("BOUNDARY has no polygon. Draw one around the plots.")
@@ -93,22 +98,31 @@ def _corners(field: Any, corner: str) -> Any:
     ring = shapely.get_coordinates(shapely.orient_polygons(outline))
     sides = np.diff(ring, axis=0)
     # Going anticlockwise, the side that heads most nearly east is the southern one.
-    square = np.roll(ring[:4], -np.argmax(sides[:, 0] / np.hypot(*sides.T)), axis=0)[
-        [[0, 1], [3, 2]]
-    ]
-    square = square[:: -1 if "north" in corner else 1, :: -1 if "east" in corner else 1]
-    return square.reshape(4, 2) + centre
+    southern = np.argmax(sides[:, 0] / np.hypot(*sides.T))
+    south_west, south_east, north_east, north_west = np.roll(ring[:4], -southern, axis=0)
+    square = np.array([[north_west, north_east], [south_west, south_east]])
+    return np.asarray(_from_corner(square, corner).reshape(4, 2) + centre)
+
+
+def _from_corner(cells: NDArray[_Cell], corner: str) -> NDArray[_Cell]:
+    """Cells that have north at the top, flipped so that `corner` comes first."""
+    down = 1 if "north" in corner else -1
+    across = -1 if "east" in corner else 1
+    return cells[::down, ::across]
 
 
 def named_by_map(grid: gpd.GeoDataFrame, names: pd.DataFrame, corner: str) -> gpd.GeoDataFrame:
-    """Name the plots from a field map, which shows them with north at the top."""
+    """The grid with `plot` named from a field map, which has north at the top.
+
+    Plots whose cell is empty or a dash are dropped. Raises if the map has another shape.
+    """
     if names.shape != (grid["row"].max(), grid["column"].max()):
         raise PhytoscopeError(
             f"FIELD_MAP has {names.shape[0]} rows and {names.shape[1]} columns, but the grid has "
             f"{grid['row'].max()} and {grid['column'].max()}. Leave ROWS and COLUMNS empty, and "
             "remove any headings from the map."
         )
-    cells = names.to_numpy()[:: 1 if "north" in corner else -1, :: -1 if "east" in corner else 1]
+    cells = _from_corner(names.to_numpy(), corner)
     placed = cells[grid["row"] - 1, grid["column"] - 1].tolist()
     placed = ["" if name == "-" else name for name in placed]
     plots = pd.Series(text.typed(placed, grid["row"].tolist(), "FIELD_MAP")).convert_dtypes()

@@ -1,7 +1,6 @@
 """Whether disease is clustered, and where."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -11,7 +10,7 @@ from scipy import stats
 from scipy.sparse import csr_matrix
 from scipy.spatial import KDTree
 
-from ..arrays import Floats
+from ..arrays import Flags, Floats, Integers
 from ..errors import PhytoscopeError
 from ..geometry.shapes import centres, in_metres, metric, transformed
 
@@ -21,6 +20,8 @@ MOST_GRADED = 20_000
 
 @dataclass(frozen=True)
 class Clustering:
+    """Moran's I and its p value, the neighbourhood's radius in metres, and each row's result."""
+
     moran: float
     moran_p: float
     distance: float
@@ -28,9 +29,13 @@ class Clustering:
 
 
 def find_hotspots(
-    layer: gpd.GeoDataFrame, values: Any, distance: float | None, rate: float, seed: int
+    layer: gpd.GeoDataFrame, values: Floats, distance: float | None, rate: float, seed: int
 ) -> Clustering:
-    """Moran's I for the whole; Getis and Ord's Gi* for each place, at a false discovery `rate`."""
+    """Moran's I for the whole; Getis and Ord's Gi* for each place, at a false discovery `rate`.
+
+    Neighbours lie within `distance` metres; None chooses it from the layer. Rows that lack a value
+    or a shape get no result.
+    """
     points = centres(in_metres(layer, layer))
     known = np.flatnonzero(np.isfinite(values) & ~np.isnan(points[:, 0]))
     points = points[known]
@@ -44,7 +49,9 @@ def find_hotspots(
     tree = KDTree(points)
     # Yes or no says less than a number does, so it takes more neighbours to be sure.
     neighbours = min(24 if binary else 8, len(known) // 4)
-    distance = distance or 1.02 * float(np.median(tree.query(points, [neighbours + 1])[0]))
+    if not distance:
+        to_farthest, _ = tree.query(points, [neighbours + 1])
+        distance = 1.02 * float(np.median(to_farthest))
     links = tree.count_neighbors(tree, distance) - len(known)
     if not 0 < links <= MOST_LINKS or not (binary or len(known) <= MOST_GRADED):
         raise PhytoscopeError(
@@ -61,9 +68,8 @@ def find_hotspots(
     local = near @ values + values
     size = count + 1
     total = len(values)
-    z = (local - size * values.mean()) / (
-        values.std() * np.sqrt(size * np.maximum(total - size, 1) / (total - 1))
-    )
+    deviation = values.std() * np.sqrt(size * np.maximum(total - size, 1) / (total - 1))
+    z = (local - size * values.mean()) / deviation
     if binary:  # the exact form of a permutation test
         p = stats.hypergeom.sf(local - 1, total, values.sum(), size)
     else:
@@ -90,25 +96,23 @@ def _moran(near: csr_matrix, values: Floats, seed: int) -> tuple[float, float]:
     return observed, (1 + as_high) / 1000
 
 
-def _permuted(local: Any, size: Any, values: Any, seed: int) -> Any:
+def _permuted(local: Floats, size: Integers, values: Floats, seed: int) -> Floats:
     """How often a neighbourhood of each size, drawn at random, sums to as much."""
     rng = np.random.default_rng(seed)
     p = np.ones(len(local))
-    draws = np.array([rng.choice(values, size.max(), replace=False) for _ in range(19_999)]).cumsum(
-        axis=1
-    )
+    draws = np.array([rng.choice(values, size.max(), replace=False) for _ in range(19_999)])
+    draws = draws.cumsum(axis=1)
     for one in np.unique(size):
         sums = np.sort(draws[:, one - 1])
         p[size == one] = 1 - np.searchsorted(sums, local[size == one] - 1e-9) / (len(sums) + 1)
     return p
 
 
-def treatment_zones(layer: gpd.GeoDataFrame, hot: Any, buffer: float) -> gpd.GeoDataFrame:
-    """The hot features, widened by `buffer` and merged."""
+def treatment_zones(layer: gpd.GeoDataFrame, hot: Flags, buffer: float) -> gpd.GeoDataFrame:
+    """The hot features, widened by `buffer` metres and merged, with `zone` and `area_m2`."""
     shapes = in_metres(layer, layer)[hot]
-    zones = shapely.get_parts(
-        shapely.disjoint_subset_union_all(shapely.buffer(shapes, buffer, quad_segs=4))
-    )
+    widened = shapely.buffer(shapes, buffer, quad_segs=4)
+    zones = shapely.get_parts(shapely.disjoint_subset_union_all(widened))
     zones = zones[shapely.area(zones) > 0]
     table = {"zone": np.arange(1, len(zones) + 1), "area_m2": shapely.area(zones).round(1)}
     return gpd.GeoDataFrame(table, geometry=transformed(zones, ~metric(layer)), crs=layer.crs)

@@ -1,11 +1,13 @@
 """Incidence with a 95% interval: as counted, and corrected for the classifier's errors."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats, Integers
+
 Z = 1.959963984540054
+Counts = Floats | Integers | float  # for each plot, or for one
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class ErrorCounts:
         return bool(seen_both and sensitivity + specificity - 1 > Z * np.sqrt(sum(variances)))
 
 
-def wilson(diseased: Any, total: Any) -> tuple[Any, Any, Any]:
-    """The share and Wilson's (1927) interval; NaN where nothing was counted."""
+def wilson(diseased: Counts, total: Counts) -> tuple[Floats, Floats, Floats]:
+    """The share, and the low and high ends of Wilson's (1927) interval; NaN for a total of 0."""
     total = np.where(total > 0, total, np.nan)
     middle = (diseased + Z**2 / 2) / (total + Z**2)
     half = Z * np.sqrt(diseased * (total - diseased) / total + Z**2 / 4) / (total + Z**2)
@@ -45,7 +47,7 @@ def wilson(diseased: Any, total: Any) -> tuple[Any, Any, Any]:
     return share, np.clip(middle - half, 0, share), np.clip(middle + half, share, 1)
 
 
-def corrected(flagged: Any, total: Any, errors: ErrorCounts) -> tuple[Any, Any, Any]:
+def corrected(flagged: Counts, total: Counts, errors: ErrorCounts) -> tuple[Floats, Floats, Floats]:
     """Rogan and Gladen's (1978) estimate, with Lang and Reiczigel's (2014) interval.
 
     The interval carries both the plot's sampling error and the uncertainty of the error rates.

@@ -15,6 +15,8 @@ from .membership import Plots
 
 @dataclass(frozen=True)
 class Numbered:
+    """A layer's rows, its plants' numbers, its gaps as points, and each gap's plot."""
+
     pattern: Pattern
     numbers: pd.DataFrame  # row and plant, for each plant
     gaps: gpd.GeoDataFrame  # row and plant
@@ -30,7 +32,11 @@ def number_layer(
     spacing: float | None = None,
     serpentine: bool = False,
 ) -> Numbered | None:
-    """None if the plants do not stand in rows."""
+    """Row and plant numbers within each plot, and the gaps; None if there are no rows.
+
+    `plot_of` is each plant's row in `plots`, negative for none. `angle` (degrees) and `spacing`
+    (metres) are found from the plants unless given.
+    """
     points = centres(in_metres(plants, plants))
     placed = np.flatnonzero((plot_of >= 0) & ~np.isnan(points[:, 0]))
     apart = np.zeros_like(points)
@@ -45,9 +51,8 @@ def number_layer(
     for plot, members in pd.Series(placed).groupby(plot_of[placed]):
         numbers[members], gaps = number_rows(points[members], pattern, bounded, serpentine)
         found.append(gaps.assign(plot=plot))
-    gaps = pd.concat(found, ignore_index=True).astype(
-        {"row": int, "plant": int, "x": float, "y": float}
-    )
+    gaps = pd.concat(found, ignore_index=True)
+    gaps = gaps.astype({"row": int, "plant": int, "x": float, "y": float})
     if plots is not None and bounded:
         # Where a plot's edge cuts a row, the next plant may be just outside it.
         inner = shapely.buffer(in_metres(plots.table, plants), -0.15 * pattern.spacing)
@@ -55,10 +60,12 @@ def number_layer(
         gaps = gaps[shapely.intersects_xy(outlines, gaps["x"], gaps["y"])].reset_index(drop=True)
     elif plots is not None and plants.crs is not None and len(gaps):
         # A group such as a treatment is scattered, and its "gaps" are other groups' plants.
-        taken = KDTree(points[placed]).query(gaps[["x", "y"]])[0] < pattern.spacing / 3
+        to_plant, _ = KDTree(points[placed]).query(gaps[["x", "y"]])
+        taken = to_plant < pattern.spacing / 3
         if taken.mean() > 0.2:
             return None
-    places = gpd.points_from_xy(*(~metric(plants) * (gaps["x"], gaps["y"])), crs=plants.crs)
+    x, y = ~metric(plants) * (gaps["x"], gaps["y"])
+    places = gpd.points_from_xy(x, y, crs=plants.crs)
     return Numbered(
         pattern,
         pd.DataFrame(numbers, columns=["row", "plant"]).astype("Int64"),

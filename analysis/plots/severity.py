@@ -27,9 +27,8 @@ class _Counting:
             pixels = group.image.read(window).ravel().take(runs.positions())
             polygon = np.repeat(runs.polygon, runs.length)
             tests = [*(pixels == value for value in self.values), ~np.isnan(pixels)]
-            counts += np.column_stack(
-                [np.bincount(polygon[t], minlength=len(counts)) for t in tests]
-            )
+            found = [np.bincount(polygon[passed], minlength=len(counts)) for passed in tests]
+            counts += np.column_stack(found)
         return counts
 
 

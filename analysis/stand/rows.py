@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
+
+from ..arrays import Floats
 
 CORNERS = {
     "south-west": (-1, -1),
@@ -34,21 +35,26 @@ def find_pattern(
     angle: float | None = None,
     spacing: float | None = None,
 ) -> Pattern | None:
-    """None unless the plants stand in rows, or `angle` says that they do."""
+    """The rows' direction and spacings, from plants' x and y. `corner` has the first plant.
+
+    `angle` is in degrees anticlockwise from east. None for fewer than 8 plants, or if they do not
+    stand in rows and no `angle` says that they do.
+    """
     if len(points) < 8:
         return None
     some = points[:: 1 + len(points) // 5000]
-    steps = points[KDTree(points).query(some, min(13, len(points)))[1][:, 1:]] - some[:, None]
+    _, nearest = KDTree(points).query(some, min(13, len(points)))
+    steps = points[nearest[:, 1:]] - some[:, None]
     offsets = steps[..., 0] + 1j * steps[..., 1]
     if angle is None:
         # Rows show in the directions to nearest neighbours; on a square grid, only modulo 90°.
         directions = np.angle(offsets[:, 0])
-        twofold, fourfold = (np.exp(n * 1j * directions).mean() for n in (2, 4))
+        twofold = np.exp(2j * directions).mean()
+        fourfold = np.exp(4j * directions).mean()
         if max(abs(twofold), abs(fourfold)) < 0.45:
             return None
-        angle = math.degrees(
-            np.angle(twofold) / 2 if abs(twofold) > 0.3 else np.angle(fourfold) / 4
-        )
+        direction = np.angle(twofold) / 2 if abs(twofold) > 0.3 else np.angle(fourfold) / 4
+        angle = math.degrees(direction)
     local = offsets * np.exp(-1j * math.radians(angle))
     along = np.abs(local.real)
     across = np.abs(local.imag)
@@ -68,7 +74,7 @@ def find_pattern(
     return Pattern((angle + 90) % 180 - 90, spacing, row_spacing, axes)
 
 
-def _typical(distances: NDArray[Any]) -> float:
+def _typical(distances: Floats) -> float:
     """The mean of the single steps, leaving out those that span a gap."""
     rough = np.percentile(distances, 35)
     return float(distances[(distances >= 0.6 * rough) & (distances <= 1.45 * rough)].mean())
@@ -99,25 +105,21 @@ def number_rows(
     lines = _row_lines(across, pattern, even_ends)
     row = np.abs(across[:, None] - lines).argmin(axis=1)
     row[np.abs(across - lines[row]) > 0.35 * pattern.row_spacing] = -1
-    members = [
-        rows[np.argsort(along[rows])]
-        for n in range(len(lines))
-        if len(rows := np.flatnonzero(row == n))
-    ]
+    on_lines = (np.flatnonzero(row == line) for line in range(len(lines)))
+    members = [rows[np.argsort(along[rows])] for rows in on_lines if len(rows)]
     numbers = np.full((len(points), 2), np.nan)
     gaps = []
     # Rows only lose plants, so their ends are the outermost ones, less one that may be a weed.
     firsts, lasts = np.sort([along[rows[[0, -1]]] for rows in members], axis=0).T
-    stray = int(len(members) > 2)
+    stray = 1 if len(members) > 2 else 0
     start = _level(firsts, stray, pattern.spacing)
     end = _level(lasts, -1 - stray, pattern.spacing)
     for number, rows in enumerate(members, 1):
-        ends = (start, end) if even_ends else along[rows[[0, -1]]]
+        first, last = (start, end) if even_ends else along[rows[[0, -1]]]
         # Imaginary plants just past each end make the ends gaps like any other.
-        places = np.hstack([ends[0] - pattern.spacing, along[rows], ends[1] + pattern.spacing])
-        counted = np.hstack(
-            [0, np.cumsum(np.maximum(np.round(np.diff(places) / pattern.spacing), 1))]
-        )
+        places = np.hstack([first - pattern.spacing, along[rows], last + pattern.spacing])
+        steps = np.maximum(np.round(np.diff(places) / pattern.spacing), 1)
+        counted = np.hstack([0, np.cumsum(steps)])
         if serpentine and number % 2 == 0:
             rows = rows[::-1]
             places = places[::-1]
@@ -137,7 +139,8 @@ def _level(ends: Points, outermost: int, spacing: float) -> float:
     return float(np.median(ends[np.abs(ends - ends[outermost]) < spacing / 2]))
 
 
-def _row_lines(across: NDArray[Any], pattern: Pattern, bounded: bool) -> NDArray[Any]:
+def _row_lines(across: Floats, pattern: Pattern, bounded: bool) -> Floats:
+    """Where the rows lie: the peaks in the density of the plants' places across them."""
     step = pattern.row_spacing / 20
     origin = across.min() - 10 * step
     counts = np.bincount(((across - origin) / step).astype(int))
@@ -149,8 +152,7 @@ def _row_lines(across: NDArray[Any], pattern: Pattern, bounded: bool) -> NDArray
     for top in tops[np.argsort(density[tops], kind="stable")[::-1]]:
         away = min((abs(top - other) for other in peaks), default=20)
         # A row with few plants left is known by lying just where a row should.
-        if away >= 13 and (
-            density[top] >= 0.2 * density.max() or (bounded and abs(away - 20) <= 2)
-        ):
+        in_place = bounded and abs(away - 20) <= 2
+        if away >= 13 and (density[top] >= 0.2 * density.max() or in_place):
             peaks.append(top)
     return np.asarray(origin + (np.sort(peaks) + 0.5) * step)

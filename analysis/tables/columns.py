@@ -25,6 +25,7 @@ def find_column(table: pd.DataFrame, *names: str) -> str | None:
 
 
 def require_column(table: pd.DataFrame, name: str, parameter: str) -> str:
+    """The column as `find_column` finds it. Raises, naming `parameter`, if there is none."""
     if found := find_column(table, name):
         return found
     names = [column for column in table.columns if column != "geometry"]
@@ -84,6 +85,7 @@ def tidy_names(column: pd.Series) -> pd.Series:
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, or else name2, name3 and so on: the first that is not taken in any case."""
     used = {other.casefold() for other in taken}
     candidates = (f"{name}{number if number > 1 else ''}" for number in count(1))
     return next(candidate for candidate in candidates if candidate.casefold() not in used)
@@ -124,7 +126,7 @@ def with_room_for_gaps(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def warn_of_unmatched(ours: pd.Series, theirs: pd.Series, we: str, they: str) -> None:
-    """Name the keys that only one side of a join has."""
+    """Warn of the keys that only one side of a join has. `we` and `they` name the sides."""
     for keys, others, where in ((ours, theirs, they), (theirs, ours, we)):
         if len(missing := keys[~keys.isin(others)].dropna().unique()):
             warn(f"Missing from {where}: {listed(missing, 20)}.")

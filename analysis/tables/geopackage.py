@@ -51,51 +51,59 @@ class _Schema:
     database: sqlite3.Connection
     name: str = "main"
 
-    def run(self, statement: str, *values: Any) -> list[Any]:
+    def run(self, statement: str, *values: object) -> list[Any]:
+        """The rows that a statement gives, with `values` for its question marks."""
         return self.database.execute(statement.replace("{}", self.name, 1), values).fetchall()
 
     def table(self, name: str) -> str:
+        """The table's name as SQL, quoted and with this database's before it."""
         return f"{self.name}.{_quoted(name)}"
 
     def columns(self, table: str) -> list[str]:
-        """Empty if there is no such table."""
+        """The names of the table's columns; empty if there is no such table."""
         rows = self.database.execute("SELECT name FROM pragma_table_info(?, ?)", [table, self.name])
         return [name for (name,) in rows]
 
-    def rows(self, table: str, **wanted: Any) -> list[dict[str, Any]]:
+    def rows(self, table: str, **wanted: object) -> list[dict[str, Any]]:
+        """The rows whose columns have the `wanted` values; empty if there is no such table."""
         if not (columns := self.columns(table)):
             return []
         statement = f"SELECT * FROM {self.table(table)} WHERE {_matching(wanted)}"  # nosec
         rows = self.database.execute(statement, list(wanted.values()))
         return [dict(zip(columns, row)) for row in rows]
 
-    def insert(self, table: str, row: Mapping[str, Any]) -> None:
-        """Values for which the table has no column are left out."""
+    def insert(self, table: str, row: Mapping[str, object]) -> None:
+        """Add a row. Values for which the table has no column are left out."""
         names = [name for name in self.columns(table) if name in row]
-        places = f"({', '.join(map(_quoted, names))}) VALUES ({', '.join('?' * len(names))})"
+        columns = ", ".join(map(_quoted, names))
+        marks = ", ".join("?" * len(names))
+        places = f"({columns}) VALUES ({marks})"
         self.database.execute(f"INSERT INTO {self.table(table)} {places}", [row[n] for n in names])
 
-    def delete(self, table: str, **wanted: Any) -> None:
+    def delete(self, table: str, **wanted: object) -> None:
+        """Remove the rows whose columns have the `wanted` values."""
         statement = f"DELETE FROM {self.table(table)} WHERE {_matching(wanted)}"  # nosec
         self.database.execute(statement, list(wanted.values()))
 
     def create_like(self, source: _Schema, table: str, kind: str = "table") -> None:
-        """The source's table, or else its triggers."""
+        """Create the source's table here, empty; or with the `kind` trigger, its triggers."""
         for row in source.rows("sqlite_master", tbl_name=table, type=kind):
             # SQLite stores each statement with this opening, and without the database's name.
             opening = r"^CREATE (VIRTUAL )?(TABLE|TRIGGER) "
             self.database.execute(re.sub(opening, rf"\g<0>{self.name}.", row["sql"]))
 
     def layers(self) -> list[dict[str, Any]]:
+        """The rows of gpkg_contents, less that of the table of styles."""
         return [row for row in self.rows("gpkg_contents") if row["table_name"] != STYLE_TABLE]
 
     def spatial_indexes(self, layer: str) -> list[str]:
+        """The names of the layer's R-tree tables that exist."""
         columns = self.rows("gpkg_geometry_columns", table_name=layer)
         names = (f"rtree_{row['table_name']}_{row['column_name']}" for row in columns)
         return [name for name in names if self.columns(name)]
 
 
-def _matching(wanted: Mapping[str, Any]) -> str:
+def _matching(wanted: Mapping[str, object]) -> str:
     """SQLite's and GDAL's names are the same in any case."""
     return " AND ".join(f"{name} = ? COLLATE NOCASE" for name in wanted) or "1"
 
@@ -162,6 +170,7 @@ class Update:
         ]
 
     def copy_layers(self) -> None:
+        """Copy each new file's layers into its target, in place of any with the same names."""
         with _explained(*self.targets):
             for source, target in self.pairs:
                 _add_catalogues(source, target)
@@ -170,10 +179,12 @@ class Update:
                     _copy_layer(source, target, layer)
 
     def commit(self) -> None:
+        """Make the copied layers permanent, and release the locks."""
         with _explained(*self.targets):
             self.database.execute("COMMIT")
 
     def close(self) -> None:
+        """Close the files, undoing whatever was not committed."""
         self.database.close()
 
 
@@ -185,7 +196,10 @@ def recover(file: Path) -> None:
 
 
 def is_committed(file: str, layer: str, last_change: str) -> bool:
-    """Opening the file also rolls back what a killed process left half written."""
+    """Whether the file holds the layer as written at `last_change`, from `Update.stamps`.
+
+    Opening the file also rolls back what a killed process left half written.
+    """
     with _explained(Path(file)), closing(_connected(Path(file))) as database:
         contents = _Schema(database)
         return bool(contents.rows("gpkg_contents", table_name=layer, last_change=last_change))

@@ -11,11 +11,13 @@ SIGNS = string.punctuation.replace("_", "")
 
 
 def split_source(source: Path) -> tuple[Path, str | None]:
+    """The file and the layer's name, which is None if the source names no layer."""
     file, _, layer = str(source).partition(_MARK)
     return Path(file), layer or None
 
 
 def join_source(file: Path, layer: str | None) -> Path:
+    """The source that names a layer in a file; with no layer, the file itself."""
     return Path(f"{file}{_MARK}{layer}") if layer else file
 
 

@@ -20,6 +20,7 @@ PERCENT_BREAKS = [0, 5, 10, 25, 50, 75, 100]
 
 
 def class_colours(classes: Sequence[str], healthy: str | None = "healthy") -> dict[str, str]:
+    """A colour for each class: blue for `healthy`, and the palette's others in turn."""
     others = cycle(OTHER_COLOURS)
     return {
         name: HEALTHY_COLOUR if as_key(name) == as_key(healthy) else next(others)
@@ -28,25 +29,28 @@ def class_colours(classes: Sequence[str], healthy: str | None = "healthy") -> di
 
 
 def ramp_colours(classes: Sequence[str]) -> dict[str, str]:
-    """From light to dark."""
+    """A colour for each of the ordered classes, from light to dark."""
     step = (len(RAMP) - 2) / max(len(classes) - 1, 1)
     return {name: RAMP[1 + round(number * step)] for number, name in enumerate(classes)}
 
 
 def are_points(rows: pd.DataFrame) -> bool:
+    """Whether any row's geometry is a point or a multipoint; false for a plain table."""
     return "geometry" in rows and bool(rows.geom_type.isin(["Point", "MultiPoint"]).any())
 
 
 def outlined(points: bool = False, colour: str = "#f0e442") -> str:
-    """Outlines only, so that the plants stay visible."""
+    """A QML style of outlines only, so that the plants stay visible. Points are filled."""
     root, renderer = _renderer("singleSymbol")
-    _symbol(SubElement(renderer, "symbols"), 0, points, colour, 255 * points, colour)
+    symbols = SubElement(renderer, "symbols")
+    _symbol(symbols, 0, points=points, fill=colour, opacity=255 if points else 0, line=colour)
     return as_xml(root)
 
 
 def by_class(
     field: str, colours: dict[str, str], points: bool = False, rest: str = "no class"
 ) -> str:
+    """A QML style that colours each class in `field`. Others are grey, and labelled `rest`."""
     root, renderer = _renderer("categorizedSymbol", attr=field)
     categories = SubElement(renderer, "categories")
     symbols = SubElement(renderer, "symbols")
@@ -55,31 +59,34 @@ def by_class(
         SubElement(
             categories, "category", value=name, label=label, symbol=str(number), render="true"
         )
-        _symbol(
-            symbols, number, points, colour, 255 if points else 130, "#222222" if points else colour
-        )
+        opacity = 255 if points else 130
+        line = "#222222" if points else colour
+        _symbol(symbols, number, points=points, fill=colour, opacity=opacity, line=line)
     return as_xml(root)
 
 
 def by_percent(field: str, whole: float) -> str:
-    """Fixed classes, so that maps of different fields and dates compare. `whole` is 100%."""
+    """A QML style for polygons by `field`, in which the value `whole` is 100%.
+
+    The classes are fixed, so that maps of different fields and dates compare.
+    """
     root, renderer = _renderer("RuleRenderer")
     rules = SubElement(renderer, "rules")
     symbols = SubElement(renderer, "symbols")
     column = '"{}"'.format(field.replace('"', '""'))
-    tests = {
-        f"{low}-{high}%": f"{column} {'>' if low else '>='} {low * whole / 100:g}"
-        f" AND {column} <= {high * whole / 100:g}"
-        for low, high in pairwise(PERCENT_BREAKS)
-    } | {"no value": f"{column} IS NULL"}
+    tests = {}
+    for low, high in pairwise(PERCENT_BREAKS):
+        above = f"{column} {'>' if low else '>='} {low * whole / 100:g}"
+        tests[f"{low}-{high}%"] = f"{above} AND {column} <= {high * whole / 100:g}"
+    tests["no value"] = f"{column} IS NULL"
     for number, (label, colour) in enumerate(zip(tests, [*RAMP, NO_VALUE_COLOUR], strict=True)):
         SubElement(rules, "rule", filter=tests[label], label=label, symbol=str(number))
-        _symbol(symbols, number, False, colour, 235, "#333333")
+        _symbol(symbols, number, points=False, fill=colour, opacity=235, line="#333333")
     return as_xml(root)
 
 
 def paletted(colours: dict[str, str]) -> str:
-    """For a raster of classes numbered from 1."""
+    """A QML style for a raster of classes, numbered from 1 in the order of `colours`."""
     root = Element("qgis", version="3.34", styleCategories="Symbology")
     renderer = SubElement(SubElement(root, "pipe"), "rasterrenderer", type="paletted", band="1")
     palette = SubElement(renderer, "colorPalette")
@@ -91,6 +98,7 @@ def paletted(colours: dict[str, str]) -> str:
 
 
 def as_xml(root: Element) -> str:
+    """The element as text, with spaces for the control characters that XML forbids."""
     return re.sub(NOT_IN_XML, " ", tostring(root, "unicode"))
 
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 import warnings
+from itertools import chain
 from pathlib import Path
 
 import geopandas as gpd
@@ -25,6 +26,11 @@ MOST_COLUMNS = 1990  # GDAL and SQLite stop at 2,000
 
 
 def write_rows(rows: pd.DataFrame, target: Path, style: str | None = None) -> None:
+    """Write a layer or a table in the format of the target's suffix. Raises if it cannot hold it.
+
+    A .csv or .xlsx gets a position for each shape. A layer's QML `style` goes inside a GeoPackage,
+    and beside any other file.
+    """
     file, layer = split_source(target)
     suffix = file.suffix.lower()
     layer = layer or default_layer(file)
@@ -90,7 +96,9 @@ def _with_positions(layer: gpd.GeoDataFrame) -> pd.DataFrame:
     positions = pd.DataFrame(dict(zip(names, (points.x, points.y), strict=True))).round(9)
     own = with_points(table)
     is_located = isinstance(own, gpd.GeoDataFrame) and bool(own.crs) == bool(is_on_earth)
-    if is_located and np.allclose(own.geometry.bounds, points.bounds, 0, 1e-7, equal_nan=True):
+    if is_located and np.allclose(
+        own.geometry.bounds, points.bounds, rtol=0, atol=1e-7, equal_nan=True
+    ):
         return table  # it was read from these columns
     return with_columns(table, positions)
 
@@ -110,7 +118,7 @@ def _write_sheet(rows: pd.DataFrame, file: Path) -> None:
     try:
         with pd.ExcelWriter(file, engine="openpyxl") as writer:
             table.to_excel(writer, index=False, freeze_panes=(1, 0))
-            for cell in (cell for row in writer.book.active for cell in row):
+            for cell in chain.from_iterable(writer.book.active):
                 if cell.data_type in ("f", "e"):  # a formula, or an error such as #N/A
                     cell.data_type = "s"
     except Exception as error:  # where lxml is installed, a full disk comes as its own error
