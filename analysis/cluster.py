@@ -22,6 +22,7 @@ _RESUME = "Start the cluster again and repeat the run; it goes on from the block
 
 @contextmanager
 def dask_workers(function: Callable[[Any], Any], address: str) -> Iterator[Workers]:
+    """Workers that run `function` on the cluster at `address`. Raises if none answers."""
     try:
         client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

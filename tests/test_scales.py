@@ -52,6 +52,8 @@ def test_a_scale_that_the_table_states_is_taken(name, values, full_scale):
 def test_values_past_the_stated_scale_are_refused():
     with refused("does not fit FULL_SCALE=9"):
         progress("score", (1, 30, 70), full_scale=9)
+    with refused("must hold numbers"):
+        progress("score", (1, 3, np.inf))
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ class Labelled:
     left_out: dict[str, list[int]]  # why survey records were not used: their numbers, from 1
 
     def overruled_by(self, other: "Labelled") -> "Labelled":
+        """These labels, with the other's wherever it has one."""
         kept = other.labels.isna()
         labels = as_labels(self.labels.where(kept, other.labels))
         return Labelled(

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import count
 
+import numpy as np
 import pandas as pd
 
 from ..errors import PhytoscopeError, listed
@@ -40,7 +41,7 @@ def require_numbers(table: pd.DataFrame, name: str, parameter: str) -> pd.Series
     if not pd.api.types.is_numeric_dtype(column):
         column = column.astype("str").str.rstrip("% ").mask(is_blank(column))
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    if len(words := column[column.notna() & numbers.isna()]):
+    if len(words := column[column.notna() & ~np.isfinite(numbers)]):
         raise PhytoscopeError(
             f"{parameter} must hold numbers, but {column.name} holds {listed(words.unique(), 3)}. "
             "Correct these, or choose another column."

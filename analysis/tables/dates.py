@@ -28,7 +28,7 @@ def iso_dates(words: Sequence[str], where: str) -> list[str] | None:
     day_first, month_first = (_parsed(text, (*_PLAIN, *order)) for order in _ORDERS)
     month_first = month_first.mask(is_dotted, day_first)
     readings = [dates for dates in (day_first, month_first) if dates.notna().all()]
-    if not readings and text.str.fullmatch(r"\d+ \d+ \d+").all():
+    if not readings and text.fillna("").str.fullmatch(r"\d+ \d+ \d+").all():
         wrong = words[int((day_first.isna() & month_first.isna()).argmax())]
         raise PhytoscopeError(
             f"{where}: {wrong} is no date, or day and month change places. {_YEAR_FIRST}"

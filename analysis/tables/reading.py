@@ -166,6 +166,7 @@ def read_layer(source: Source, parameter: str, polygons: bool = False) -> gpd.Ge
 
 
 def with_points(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as points, if it has longitude and latitude or x and y; otherwise as it is."""
     for x_names, y_names, crs in (
         (("longitude", "lon", "long", "lng"), ("latitude", "lat"), "EPSG:4326"),
         (("x", "easting"), ("y", "northing"), None),

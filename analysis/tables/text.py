@@ -66,6 +66,7 @@ def _percent_columns(
 
 
 def table_of(rows: list[list[str]], path: Path) -> pd.DataFrame:
+    """The typed table in a file's cells, without titles, a row of units or a closing total."""
     filled = {number: sum(map(bool, row)) for number, row in enumerate(rows, 1) if any(row)}
     if len(filled) < 2:
         raise PhytoscopeError(f"{path.name} has no rows under a header. Check that it was saved.")
@@ -131,6 +132,7 @@ def read_grid(path: Path) -> pd.DataFrame:
 
 
 def read_cells(path: Path, sheet: str | None = None) -> list[list[str]]:
+    """Each row's cells as stripped text, from a CSV file or a sheet (the first, by default)."""
     size = path.stat().st_size
     if path.suffix.lower() == ".xlsx":
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as workbook:

@@ -46,6 +46,8 @@ class Extent(Text):
 
 @dataclass(frozen=True)
 class Number(Kind):
+    """A finite number from `least` to `most`."""
+
     least: float = -math.inf
     most: float = math.inf
 
@@ -92,6 +94,8 @@ class Book(Input):
 
 @dataclass(frozen=True)
 class Folder(Input):
+    """A folder that is read."""
+
     def checked(self, name: str, value: Any) -> Any:
         if not Path(value).is_dir():
             raise PhytoscopeError(f"{name}: there is no folder {value}. Check the path.")
@@ -112,7 +116,7 @@ class Layer(Input):
 
 @dataclass(frozen=True)
 class Raster(Input):
-    pass
+    """One raster file."""
 
 
 @dataclass(frozen=True)
@@ -126,11 +130,13 @@ class Several(Input):
 
 @dataclass(frozen=True)
 class Rasters(Several):
-    pass
+    """Raster files: mosaics, tiles, or a file for each band."""
 
 
 @dataclass(frozen=True)
 class Layers(Several):
+    """Layers or tables, which the body gets as a list of tables."""
+
     mark_of_values = "columns"
 
 
@@ -154,7 +160,7 @@ class Output(Kind):
 
 
 class FolderOutput(Output):
-    pass
+    """A folder that the body makes and fills."""
 
 
 class ValueOutput(Output):
@@ -164,29 +170,43 @@ class ValueOutput(Output):
 
 
 class LayerOutput(ValueOutput):
+    """A layer or a table, in the format that its suffix names."""
+
     suffixes = (".gpkg", ".shp", ".geojson", ".fgb", ".csv", ".xlsx")
 
 
 class RasterOutput(Output):
+    """A GeoTIFF."""
+
     suffixes = (".tif", ".tiff")
 
 
 class ModelOutput(ValueOutput):
+    """A model file."""
+
     in_python = "a model"
     suffixes = (".zip",)
 
 
 class ReportOutput(Output):
+    """A page that holds its own pictures."""
+
     suffixes = (".html", ".htm")
 
 
 class SheetOutput(ValueOutput):
+    """A table that only CSV can hold, or that is meant for a spreadsheet."""
+
     suffixes = (".csv",)
 
 
 class WorkbookOutput(ValueOutput):
+    """A table for Excel."""
+
     suffixes = (".xlsx",)
 
 
 class GpxOutput(Output):
+    """Waypoints for a handheld GPS."""
+
     suffixes = (".gpx",)

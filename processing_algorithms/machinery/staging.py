@@ -44,6 +44,7 @@ class Staging:
         discard(self.hidden.values())
 
     def commit(self) -> None:
+        """Publish everything that was written to the staged paths, all at once."""
         moves: dict[Path, Path] = {}
         in_the_way: dict[Path, Path] = {}
         # An input of the same name in another format would share the output's .qml.

@@ -56,6 +56,7 @@ class Workflow(Algorithm):
 
     @functools.cached_property
     def wiring(self) -> list[Step]:
+        """The steps, with a `Wire` in place of each of the workflow's arguments."""
         names = inspect.signature(self.function).parameters
         return list(self.function(**{name: Wire(name) for name in names}))
 

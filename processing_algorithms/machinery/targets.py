@@ -16,6 +16,7 @@ _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qpj", ".qix", ".sbn", ".sb
 
 
 def is_geopackage(file: Path) -> bool:
+    """Whether the file's name says that it is one."""
     return file.suffix.lower() == ".gpkg"
 
 
@@ -62,6 +63,7 @@ def _would_replace(output: Path, other: Path) -> bool:
 
 
 def require_outside(folder: Path, outputs: Iterable[Path]) -> None:
+    """Refuse a table that would be written into a folder whose tables are all read."""
     for output in outputs:
         file, _ = split_source(output)
         is_table = file.suffix.lower() in (".csv", ".xlsx", ".geojson")

@@ -122,6 +122,7 @@ def run_apart(algorithm: str, arguments: dict[str, Any], token: str) -> dict[str
 
 
 def main() -> None:
+    """Run the job on stdin, send its outcome, and end the process."""
     job = json.loads(sys.stdin.buffer.readline())
     pipe, stream = _private_streams()
     # Importing torch makes so many objects that collecting them would take a tenth of the time.
