@@ -1,10 +1,13 @@
 """The one Processing algorithm class: any declaration, run in a worker."""
 
+from __future__ import annotations
+
 import difflib
 import html
 from typing import Any
 
 from qgis.core import (
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -26,19 +29,23 @@ class _OwnStyle(QgsProcessingLayerPostProcessorInterface):  # type: ignore[misc]
     """Processing ignores the style stored with a result unless told to load it."""
 
     # QGIS takes ownership, yet Python would collect the override without a reference.
-    alive: list["_OwnStyle"] = []  # noqa: RUF012
+    alive: list[_OwnStyle] = []  # noqa: RUF012
 
-    def postProcessLayer(self, layer: Any, _context: Any, _feedback: Any) -> None:
+    def postProcessLayer(
+        self, layer: QgsMapLayer, _context: QgsProcessingContext, _feedback: QgsProcessingFeedback
+    ) -> None:
         layer.loadDefaultStyle()
         layer.triggerRepaint()
 
 
 class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
+    """The Processing algorithm for a declaration, which it runs in a worker process."""
+
     def __init__(self, declared: Algorithm) -> None:
         super().__init__()
         self.declared = declared
 
-    def createInstance(self) -> "Adapter":
+    def createInstance(self) -> Adapter:
         return Adapter(self.declared)
 
     def name(self) -> str:
@@ -58,16 +65,15 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
 
     def shortHelpString(self) -> str:
         """With the parameters' help, which QGIS would show only as tool tips."""
-        explained = (
+        paragraphs = [html.escape(text, quote=False) for text in self.declared.help]
+        paragraphs += [
             f"<b>{html.escape(p.label)}</b> ({p.name}). {html.escape(p.help)}"
             for p in self.declared.parameters
             if p.help and not p.advanced
-        )
-        return "\n".join(
-            [*(html.escape(text, quote=False) for text in self.declared.help), *explained]
-        )
+        ]
+        return "\n".join(paragraphs)
 
-    def initAlgorithm(self, _configuration: Any = None) -> None:
+    def initAlgorithm(self, _configuration: dict[str, Any] | None = None) -> None:
         for parameter in self.declared.parameters:
             self.addParameter(definition(parameter))
         for name, description in self.declared.figures.items():
@@ -76,7 +82,7 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
             self.addOutput(kind(name, description))
 
     def prepareAlgorithm(
-        self, given: dict[str, Any], context: QgsProcessingContext, _feedback: Any
+        self, given: dict[str, Any], context: QgsProcessingContext, _feedback: QgsProcessingFeedback
     ) -> bool:
         """Read the inputs here, on the thread that owns their layers."""
         self._require_known(given)
@@ -91,7 +97,7 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
         """QGIS ignores a misspelt parameter, and so would run with the default in its place."""
         names = [parameter.name for parameter in self.declared.parameters]
         for name in sorted(set(given) - set(names)):
-            meant = difflib.get_close_matches(name.upper(), names, 1)
+            meant = difflib.get_close_matches(name.upper(), names, n=1)
             remedy = f"Did you mean {meant[0]}?" if meant else f"It has {listed(names, 40)}."
             raise QgsProcessingException(f"{self.declared.title} has no parameter {name}. {remedy}")
 
@@ -109,9 +115,9 @@ class Adapter(QgsProcessingAlgorithm):  # type: ignore[misc]
             self.declared.id, self.arguments, self.launcher, feedback, outputs, self.sources
         )
         for path, parameter in outputs.items():
-            if parameter.is_a("LayerOutput", "RasterOutput") and context.willLoadLayerOnCompletion(
-                path
-            ):
-                _OwnStyle.alive.append(_OwnStyle())
-                context.layerToLoadOnCompletionDetails(path).setPostProcessor(_OwnStyle.alive[-1])
+            is_layer = parameter.is_a("LayerOutput", "RasterOutput")
+            if is_layer and context.willLoadLayerOnCompletion(path):
+                style = _OwnStyle()
+                _OwnStyle.alive.append(style)
+                context.layerToLoadOnCompletionDetails(path).setPostProcessor(style)
         return results

@@ -15,7 +15,7 @@ RESOURCES = ROOT / "resources"
 
 @dataclass(frozen=True)
 class Parameter:
-    """`kinds` names its class in machinery.parameters, and that class's bases."""
+    """A declared parameter. `kinds` names its class in machinery.parameters, and the bases."""
 
     name: str
     label: str
@@ -34,11 +34,14 @@ class Parameter:
     most: float | None = None
 
     def is_a(self, *kinds: str) -> bool:
+        """Whether the parameter's class is, or derives from, any of the named classes."""
         return any(kind in self.kinds for kind in kinds)
 
 
 @dataclass(frozen=True)
 class Algorithm:
+    """A declared algorithm. `figures` describes each number or text it returns, by name."""
+
     id: str
     title: str
     group: str
@@ -49,7 +52,8 @@ class Algorithm:
 
 @cache
 def algorithms() -> list[Algorithm]:
-    return [
-        Algorithm(**one | {"parameters": [Parameter(**p) for p in one["parameters"]]})
-        for one in json.loads((RESOURCES / "algorithms.json").read_bytes())
-    ]
+    """Every declaration in resources/algorithms.json, which is read only once."""
+    declarations = json.loads((RESOURCES / "algorithms.json").read_bytes())
+    for declaration in declarations:
+        declaration["parameters"] = [Parameter(**fields) for fields in declaration["parameters"]]
+    return [Algorithm(**declaration) for declaration in declarations]

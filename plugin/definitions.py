@@ -1,7 +1,5 @@
 """A declared parameter as a Processing parameter. These enums' names hold from QGIS 3.34 to 4."""
 
-from typing import Any
-
 from qgis import core
 
 from .declared import Parameter
@@ -15,19 +13,20 @@ _ACCEPTED = {
 }
 
 
-def definition(parameter: Parameter) -> Any:
-    made = _output(parameter) if parameter.is_a("Output") else _input(parameter)
-    made.setHelp(parameter.help)
-    flags = made.flags()
+def definition(parameter: Parameter) -> core.QgsProcessingParameterDefinition:
+    """The Processing parameter for `parameter`, with its help and its flags."""
+    defined = _output(parameter) if parameter.is_a("Output") else _input(parameter)
+    defined.setHelp(parameter.help)
+    flags = defined.flags()
     if not parameter.required and (parameter.default is None or parameter.is_a("Field")):
         flags |= _FLAG.FlagOptional
     if parameter.advanced:
         flags |= _FLAG.FlagAdvanced
-    made.setFlags(flags)
-    return made
+    defined.setFlags(flags)
+    return defined
 
 
-def _input(parameter: Parameter) -> Any:
+def _input(parameter: Parameter) -> core.QgsProcessingParameterDefinition:
     named = (parameter.name, parameter.label)
     default = parameter.default
     if parameter.is_a("Several"):
@@ -38,9 +37,8 @@ def _input(parameter: Parameter) -> Any:
     if parameter.is_a("Layer"):
         return core.QgsProcessingParameterFeatureSource(*named, _ACCEPTED[parameter.accepts])
     if parameter.is_a("Folder"):
-        return core.QgsProcessingParameterFile(
-            *named, core.QgsProcessingParameterFile.Behavior.Folder
-        )
+        behaviour = core.QgsProcessingParameterFile.Behavior.Folder
+        return core.QgsProcessingParameterFile(*named, behaviour)
     if parameter.is_a("Input"):
         files = f"{parameter.filter};;All files (*.*)" if parameter.filter else ""
         return core.QgsProcessingParameterFile(*named, fileFilter=files)
@@ -59,7 +57,7 @@ def _input(parameter: Parameter) -> Any:
     return core.QgsProcessingParameterString(*named, default)
 
 
-def _number(parameter: Parameter) -> Any:
+def _number(parameter: Parameter) -> core.QgsProcessingParameterNumber:
     types = core.QgsProcessingParameterNumber.Type
     kind = types.Integer if parameter.type == "int" else types.Double
     number = core.QgsProcessingParameterNumber(
@@ -73,16 +71,16 @@ def _number(parameter: Parameter) -> Any:
     return number
 
 
-def _output(parameter: Parameter) -> Any:
+def _output(parameter: Parameter) -> core.QgsProcessingDestinationParameter:
     named = parameter.name, parameter.label
     if parameter.is_a("FolderOutput"):
-        made = core.QgsProcessingParameterFolderDestination(*named)
+        output = core.QgsProcessingParameterFolderDestination(*named)
     elif parameter.is_a("LayerOutput"):
-        made = core.QgsProcessingParameterVectorDestination(*named)
+        output = core.QgsProcessingParameterVectorDestination(*named)
     elif parameter.is_a("RasterOutput"):
-        made = core.QgsProcessingParameterRasterDestination(*named)
+        output = core.QgsProcessingParameterRasterDestination(*named)
     else:
         files = (f"{suffix[1:].upper()} files (*{suffix})" for suffix in parameter.suffixes)
-        made = core.QgsProcessingParameterFileDestination(*named, ";;".join(files))
-    made.setCreateByDefault(parameter.required or parameter.is_a("ReportOutput"))
-    return made
+        output = core.QgsProcessingParameterFileDestination(*named, ";;".join(files))
+    output.setCreateByDefault(parameter.required or parameter.is_a("ReportOutput"))
+    return output

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     QgsProcessingException,
@@ -24,6 +24,9 @@ from .adapter import Adapter
 from .declared import RESOURCES, ROOT, Algorithm, Parameter
 from .launcher import run_in_worker
 from .systems import LINUX_PYTHONS, System, this_system
+
+if TYPE_CHECKING:
+    from qgis.core import QgsProcessingContext
 
 DECLARED = Algorithm(
     "installenvironment",
@@ -60,14 +63,19 @@ DECLARED = Algorithm(
 
 
 class Installer(Adapter):
+    """Builds a new environment, or checks a named Python, and puts it in use if it works."""
+
     def createInstance(self) -> Installer:
         return Installer(self.declared)
 
     def processAlgorithm(
-        self, _given: dict[str, Any], _context: Any, feedback: QgsProcessingFeedback
+        self,
+        _given: dict[str, Any],
+        _context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
     ) -> dict[str, Any]:
         if python := self.arguments["python"]:
-            results = self._checked(python, feedback)
+            results = self._check(python, feedback)
             settings.name_python(python)
             return results
         try:
@@ -82,7 +90,7 @@ class Installer(Adapter):
             home.mkdir(parents=True, exist_ok=True)
             if not lock.tryLock():
                 raise QgsProcessingException("Another installation is running. Wait for it to end.")
-            results = self._built(system, environment, feedback)
+            results = self._build(system, environment, feedback)
             # This one rename is what puts the new environment in use.
             (home / "next").write_text(environment.name)
             (home / "next").replace(home / "current")
@@ -101,11 +109,13 @@ class Installer(Adapter):
         lock.unlock()
         return results
 
-    def _checked(self, python: str, feedback: Any) -> dict[str, Any]:
+    def _check(self, python: str, feedback: QgsProcessingFeedback) -> dict[str, Any]:
         launcher = replace(self.launcher, python=python)
         return run_in_worker("checkenvironment", {}, launcher, feedback)
 
-    def _built(self, system: System, environment: Path, feedback: Any) -> dict[str, Any]:
+    def _build(
+        self, system: System, environment: Path, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
         deep = self.arguments["deep_learning"] or "cpu"
         folder = Path(self.arguments["folder"]) if self.arguments["folder"] else None
         if deep != "none" and not system.deep_learning:
@@ -118,17 +128,18 @@ class Installer(Adapter):
         program = uv.fetch(system, folder, feedback)
         python = settings.python_in(environment)
         common = ["--no-config", "--offline"] if folder else ["--no-config"]
-        create = [program, "venv", *common, "--no-project", *_base_python(system, folder)]
+        base = _base_python(system, folder)
+        create: list[str | Path] = [program, "venv", *common, "--no-project", *base]
         for line in uv.run([*create, environment], self.launcher.proxy, feedback):
             feedback.pushConsoleInfo(line)
         feedback.setProgressText("Installing the packages")
-        install = [program, "pip", "install", *common, "--python", python]
+        install: list[str | Path] = [program, "pip", "install", *common, "--python", python]
         lines = uv.run([*install, *_packages(deep, folder)], self.launcher.proxy, feedback)
         _show_downloads(lines, feedback)
         feedback.setProgressText("Checking them")
         last_tenth = QgsProcessingMultiStepFeedback(10, feedback)
         last_tenth.setCurrentStep(9)
-        results = self._checked(str(python), last_tenth)
+        results = self._check(str(python), last_tenth)
         if deep != "none" and not results["DEEP_LEARNING"] and settings.installed_python():
             raise QgsProcessingException(
                 "PyTorch was installed, but does not load; the warning above says why. The earlier "
@@ -137,42 +148,44 @@ class Installer(Adapter):
         return results
 
 
-def _packages(deep: str, folder: Path | None) -> list[Any]:
-    wanted: list[Any] = ["-r", ROOT / "pyproject.toml", "--extra", "cluster"]
+def _packages(deep: str, folder: Path | None) -> list[str | Path]:
+    arguments: list[str | Path] = ["-r", ROOT / "pyproject.toml", "--extra", "cluster"]
     if deep != "none":
-        wanted += ["--extra", "detector"]
+        arguments += ["--extra", "detector"]
     # By its folder, since uv parts the argument of -c at spaces.
-    pins = ["--directory", RESOURCES / "pins", "-c", "constraints.txt", "--only-binary", ":all:"]
-    origin = (
-        ["--no-index", "--find-links", folder.absolute().as_uri()] if folder else _backend(deep)
-    )
-    return [*wanted, *pins, *origin]
+    arguments += ["--directory", RESOURCES / "pins", "-c", "constraints.txt"]
+    arguments += ["--only-binary", ":all:"]
+    if folder:
+        return [*arguments, "--no-index", "--find-links", folder.absolute().as_uri()]
+    return [*arguments, *_backend(deep)]
 
 
-def _show_downloads(lines: Iterable[str], feedback: Any) -> None:
+def _show_downloads(lines: Iterable[str], feedback: QgsProcessingFeedback) -> None:
     sizes: dict[str, float] = {}  # in MB
     arrived = 0.0
     for line in lines:
         feedback.pushConsoleInfo(line)
-        if size := re.search(r"Downloading (\S+) \(([\d.]+)([MG])iB", line):
-            sizes[size[1]] = float(size[2]) * (1024 if size[3] == "G" else 1)
+        if started := re.search(r"Downloading (\S+) \(([\d.]+)([MG])iB", line):
+            package, size, unit = started.groups()
+            sizes[package] = float(size) * (1024 if unit == "G" else 1)
         elif done := re.search(r"Downloaded (\S+)", line):
             arrived += sizes.get(done[1], 0)
         percent = 10 + 80 * arrived / max(sum(sizes.values()), 300)
         feedback.setProgress(max(feedback.progress(), percent))
 
 
-def _base_python(system: System, folder: Path | None) -> list[Any]:
+def _base_python(system: System, folder: Path | None) -> list[str | Path]:
     """QGIS's Python on Windows and macOS works only inside QGIS, so there uv brings its own."""
     own = sys.version_info.minor if sys.platform == "linux" else None
     if folder:
         tags = (re.search(r"-cp3(\d+)-cp3", wheel.name) for wheel in folder.glob("numpy-*.whl"))
-        if not (tag := next(filter(None, tags), None)):
+        minor = next((tag[1] for tag in tags if tag), None)
+        if minor is None:
             raise QgsProcessingException(
                 f"{folder} has no wheel of numpy. Fill it as the manual says."
             )
-        other = system.python.replace("3.11", f"3.{tag[1]}")
-        return ["--python", settings.own_python() if own == int(tag[1]) else other]
+        other = system.python.replace("3.11", f"3.{minor}")
+        return ["--python", settings.own_python() if own == int(minor) else other]
     if own in LINUX_PYTHONS:
         return ["--python", settings.own_python()]
     return ["--managed-python", "--python", system.python]
@@ -180,5 +193,6 @@ def _base_python(system: System, folder: Path | None) -> list[Any]:
 
 def _backend(deep: str) -> list[str]:
     """PyPI's PyTorch is the CUDA build on Linux, and the CPU build everywhere else."""
-    backend = {("linux", "cpu"): "cpu", ("win32", "gpu"): "auto"}.get((sys.platform, deep))
+    backends = {("linux", "cpu"): "cpu", ("win32", "gpu"): "auto"}
+    backend = backends.get((sys.platform, deep))
     return ["--torch-backend", backend] if backend else []

@@ -36,6 +36,7 @@ class Launcher:
 
     @property
     def environment(self) -> dict[str, str]:
+        """The worker's variables: QGIS's, filtered for another Python, and the proxy's."""
         inherited = foreign_environment() if self.python else dict(os.environ)
         own = {
             "PYTHONSAFEPATH": "1",  # or the worker's own folder would come first on its path
@@ -52,7 +53,11 @@ def run_in_worker(
     outputs: Iterable[str] = (),
     sources: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """The algorithm's results. None of the `outputs` may replace one of the `sources`."""
+    """Run the algorithm with this id in a new process, and return its results.
+
+    None of the `outputs` may replace one of the `sources`. A failure or a cancel raises
+    QgsProcessingException.
+    """
     token = uuid.uuid4().hex[:12]
     scratch = [passing_folder(token), *(hidden_folder(Path(path), token) for path in outputs)]
     job = {
@@ -62,12 +67,12 @@ def run_in_worker(
         "token": token,
         "scratch": list(map(str, scratch)),
     }
-    command = [launcher.python or own_python(), WORKER]
+    command: list[str | Path] = [launcher.python or own_python(), WORKER]
     with contextlib.ExitStack() as stack:
         stack.callback(discard, scratch)
-        chatter = stack.enter_context(tempfile.TemporaryFile())
+        stderr = stack.enter_context(tempfile.TemporaryFile())
         try:
-            worker = stack.enter_context(running(command, launcher.environment, chatter, _GRACE))
+            worker = stack.enter_context(running(command, launcher.environment, stderr, _GRACE))
         except OSError as error:
             raise QgsProcessingException(
                 f"Python could not be started ({error}). {SET_UP}"
@@ -75,13 +80,14 @@ def run_in_worker(
         with contextlib.suppress(OSError):  # a worker that has died is reported below
             present(worker.stdin).write(json.dumps(job).encode() + b"\n")
             present(worker.stdin).flush()
-        if (result := _relay(lines_of(worker, feedback), feedback)) is not None:
+        result = _relay(lines_of(worker, feedback), feedback)
+        if result is not None:
             return result
-        chatter.seek(0)
+        stderr.seek(0)
         raise QgsProcessingException(
             f"The worker process ended unexpectedly (code {worker.wait()}), perhaps for lack of "
             "memory. Close other programs and try again, or run Check environment. "
-            f"{chatter.read()[-600:].decode(errors='replace')}"
+            f"{stderr.read()[-600:].decode(errors='replace')}"
         )
 
 
@@ -105,19 +111,21 @@ class _Clock:
 
     def __init__(self, feedback: QgsProcessingFeedback) -> None:
         self.feedback = feedback
-        self.said = ""
-        self.next_word = 0.0
+        self.last_estimate = ""
+        self.quiet_until = 0.0
         self.start: tuple[float, int] | None = None
 
     def show(self, percent: int) -> None:
+        """Move the bar to `percent`, and now and then say how long is left."""
         self.feedback.setProgress(percent)
         now = time.monotonic()
-        self.start = began, first = self.start or (now, percent)
-        if now < max(began + 3, self.next_word) or percent <= first:
+        self.start = self.start or (now, percent)
+        start_time, start_percent = self.start
+        if now < max(start_time + 3, self.quiet_until) or percent <= start_percent:
             return
-        left = (now - began) / (percent - first) * (100 - percent)
-        words = f"{round(left / 60)} minutes" if left > 90 else f"{5 * round(left / 5)} seconds"
-        if left > 4 and words != self.said:  # each also goes into the log, so not too often
-            self.said = words
-            self.next_word = now + max(5, left / 10)
-            self.feedback.setProgressText(f"About {words} left")
+        left = (now - start_time) / (percent - start_percent) * (100 - percent)
+        estimate = f"{round(left / 60)} minutes" if left > 90 else f"{5 * round(left / 5)} seconds"
+        if left > 4 and estimate != self.last_estimate:  # each is also logged, so not too often
+            self.last_estimate = estimate
+            self.quiet_until = now + max(5, left / 10)
+            self.feedback.setProgressText(f"About {estimate} left")

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 from qgis.PyQt.QtCore import QCoreApplication, QEventLoop
@@ -42,9 +42,15 @@ def _is_bundled(certificates: str) -> bool:
 
 @contextlib.contextmanager
 def running(
-    command: Sequence[Any], environment: dict[str, str], errors: IO[bytes] | int, grace: float = 0
+    command: Sequence[str | Path],
+    environment: dict[str, str],
+    errors: IO[bytes] | int,
+    grace: float = 0,
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """On leaving, the process has `grace` seconds to end by itself once its input is closed."""
+    """Start `command` with piped input and output; its standard error goes to `errors`.
+
+    On leaving, its input is closed, and it has `grace` seconds to end before it is killed.
+    """
     process = subprocess.Popen(  # nosec B603
         list(map(str, command)),
         stdin=subprocess.PIPE,
@@ -67,7 +73,7 @@ def running(
 
 
 def lines_of(process: subprocess.Popen[bytes], feedback: QgsProcessingFeedback) -> Iterator[str]:
-    """Its output, until it ends. A cancel raises, because returning would count as success."""
+    """The process's lines of output. A cancel raises, since returning would count as success."""
     lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 
     def read(stream: IO[bytes]) -> None:
@@ -81,7 +87,8 @@ def lines_of(process: subprocess.Popen[bytes], feedback: QgsProcessingFeedback) 
         # qgis_process notices Ctrl-C only through its event loop.
         QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
         with contextlib.suppress(queue.Empty):
-            if (line := lines.get(timeout=0.1)) is None:
+            line = lines.get(timeout=0.1)
+            if line is None:
                 return
             yield line.decode(errors="replace").rstrip()
     raise QgsProcessingException(CANCELLED)

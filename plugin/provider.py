@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qgis import core
 from qgis.core import QgsApplication, QgsProcessingProvider
@@ -12,8 +12,15 @@ from . import installer, settings
 from .adapter import Adapter
 from .declared import RESOURCES, algorithms
 
+if TYPE_CHECKING:
+    from qgis.gui import QgisInterface
+
+    from .desktop.menu import Menu
+
 
 class Provider(QgsProcessingProvider):  # type: ignore[misc]
+    """Phytoscope's entry in the Processing toolbox: the installer and every declaration."""
+
     def id(self) -> str:
         return "phytoscope"
 
@@ -35,8 +42,9 @@ class Provider(QgsProcessingProvider):  # type: ignore[misc]
         return [pair("GTiff", extension) for extension in self._formats("RasterOutput")]
 
     def _formats(self, kind: str) -> list[str]:
-        like = next(p for one in algorithms() for p in one.parameters if p.is_a(kind))
-        return [suffix[1:] for suffix in like.suffixes]
+        parameters = (p for algorithm in algorithms() for p in algorithm.parameters)
+        example = next(p for p in parameters if p.is_a(kind))
+        return [suffix[1:] for suffix in example.suffixes]
 
     def loadAlgorithms(self) -> None:
         self.addAlgorithm(installer.Installer(installer.DECLARED))
@@ -45,12 +53,12 @@ class Provider(QgsProcessingProvider):  # type: ignore[misc]
 
 
 class Plugin:
-    """`iface` is None in qgis_process."""
+    """What QGIS loads. `iface` is None in qgis_process, which gets the provider and no menu."""
 
-    def __init__(self, iface: Any) -> None:
+    def __init__(self, iface: QgisInterface | None) -> None:
         self.iface = iface
         self.provider: Provider | None = None
-        self.menu: Any = None
+        self.menu: Menu | None = None
 
     def initProcessing(self) -> None:
         if self.provider is None:
@@ -69,4 +77,5 @@ class Plugin:
             self.menu.remove()
             settings.remove_from_options()
         QgsApplication.processingRegistry().removeProvider("phytoscope")
-        self.provider = self.menu = None
+        self.provider = None
+        self.menu = None

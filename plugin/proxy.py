@@ -11,6 +11,7 @@ PACKAGES = "https://files.pythonhosted.org/packages/"
 
 
 def proxy_variables() -> dict[str, str]:
+    """HTTPS_PROXY, HTTP_PROXY and NO_PROXY for QGIS's proxy; empty if it has none."""
     network = QgsNetworkAccessManager.instance()
     types = QNetworkProxy.ProxyType
     proxy = network.fallbackProxy()
@@ -23,7 +24,6 @@ def proxy_variables() -> dict[str, str]:
     address = f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
     direct = ",".join(QUrl.fromUserInput(url).host() for url in network.noProxyList())
     variables = {"HTTPS_PROXY": address, "HTTP_PROXY": address, "NO_PROXY": direct}
-    # Where both spellings can exist, programs differ in which they prefer.
-    return (
-        variables if os.name == "nt" else variables | {k.lower(): v for k, v in variables.items()}
-    )
+    if os.name != "nt":  # where both spellings can exist, programs differ in which they prefer
+        variables |= {name.lower(): value for name, value in variables.items()}
+    return variables

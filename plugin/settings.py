@@ -12,7 +12,7 @@ _KEY = f"Processing/Configuration/{_NAME}"
 
 
 def own_python() -> Path:
-    """QGIS's interpreter. `sys.executable` is often QGIS itself."""
+    """QGIS's interpreter, or plain python3 if none is found. `sys.executable` is often QGIS."""
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     prefix = Path(sys.prefix)
     beside = Path(sys.executable).parent
@@ -26,11 +26,15 @@ def own_python() -> Path:
 
 
 def in_profile() -> Path:
+    """Phytoscope's folder in the QGIS profile, which need not exist yet."""
     return Path(QgsApplication.qgisSettingsDirPath(), "phytoscope")
 
 
 def home() -> Path:
-    """Holds uv, the environments, and a file that names the one in use. Plugin updates spare it."""
+    """The folder of uv, the environments, and a file that names the one in use.
+
+    It is `in_profile`, unless that roams on Windows. Plugin updates spare it.
+    """
     roaming = os.environ.get("APPDATA")
     local = os.environ.get("LOCALAPPDATA")
     if not (roaming and local and in_profile().is_relative_to(roaming)):
@@ -42,18 +46,24 @@ def home() -> Path:
 
 
 def python_in(environment: Path) -> Path:
+    """The interpreter's path in the virtual environment at `environment`."""
     return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def installed_python() -> str:
-    """That of the last good installation, if any. Release 0.2.0 always put it in the profile."""
-    pointers = (folder / "current" for folder in (home(), in_profile()))
-    pythons = (python_in(file.with_name(file.read_text())) for file in pointers if file.is_file())
-    return str(next(pythons, ""))
+    """The interpreter of the last good installation, or "" if there is none."""
+    for folder in (home(), in_profile()):  # release 0.2.0 always installed into the profile
+        pointer = folder / "current"
+        if pointer.is_file():
+            return str(python_in(pointer.with_name(pointer.read_text())))
+    return ""
 
 
 def worker_python() -> str:
-    """An interpreter's path, or "" for QGIS's own."""
+    """The interpreter in PHYTOSCOPE_PYTHON, else the option's, else the installed one.
+
+    With none of these it is "", which stands for QGIS's own.
+    """
     return os.environ.get(_NAME) or str(QgsSettings().value(_KEY) or installed_python())
 
 
@@ -65,6 +75,7 @@ def name_python(python: str) -> None:
 
 
 def show_in_options(group: str) -> None:
+    """Add the choice of interpreter to Processing's options, under the heading `group`."""
     from processing.core.ProcessingConfig import ProcessingConfig, Setting
 
     label = "Python interpreter (empty: the installed environment, or else QGIS's own)"
@@ -73,6 +84,7 @@ def show_in_options(group: str) -> None:
 
 
 def remove_from_options() -> None:
+    """Take the choice of interpreter out of Processing's options."""
     from processing.core.ProcessingConfig import ProcessingConfig
 
     ProcessingConfig.removeSetting(_NAME)

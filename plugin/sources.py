@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
 
 from qgis.core import QgsMapLayer, QgsProcessingContext, QgsProviderRegistry, QgsVectorLayer
 
 from ..analysis.tables.sources import join_source, split_source
 
 
-def layer_sources(layer: Any) -> list[str]:
-    """Its own file, and those of the layers that it joins or queries."""
-    found: dict[str, Any] = {}
+def layer_sources(layer: QgsMapLayer | None) -> list[str]:
+    """The files of `layer` and of the layers that it joins or queries, where they have one."""
+    found: dict[str, QgsMapLayer] = {}
     waiting = [layer]
     while waiting:
-        if (one := waiting.pop()) is None or one.id() in found:
+        current = waiting.pop()
+        if current is None or current.id() in found:
             continue
-        found[one.id()] = one
-        if isinstance(one, QgsVectorLayer):
-            waiting += [join.joinLayer() for join in one.vectorJoins()]
-        if project := one.project():
-            waiting += [project.mapLayer(other.layerId()) for other in one.dependencies()]
+        found[current.id()] = current
+        if isinstance(current, QgsVectorLayer):
+            waiting += [join.joinLayer() for join in current.vectorJoins()]
+        if project := current.project():
+            waiting += [project.mapLayer(other.layerId()) for other in current.dependencies()]
     return [source for source in map(_own_source, found.values()) if source]
 
 
-def _own_source(layer: Any) -> str:
+def _own_source(layer: QgsMapLayer) -> str:
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
     path = parts.get("path") or ""
     # A query can read any table of its file.
@@ -36,21 +36,25 @@ def _own_source(layer: Any) -> str:
 
 
 def model_sources(context: QgsProcessingContext) -> list[str]:
-    """For a step of a model: the model's inputs and earlier results, which led to its own."""
+    """The files of a model's inputs and earlier results; empty outside a step of a model."""
     expressions = context.expressionContext()
-    if (number := expressions.indexOfScope("algorithm_inputs")) < 0:
+    index = expressions.indexOfScope("algorithm_inputs")
+    if index < 0:
         return []
-    scope = expressions.scope(number)
-    return [source for name in scope.variableNames() for source in _named(scope.variable(name))]
+    scope = expressions.scope(index)
+    return _sources_in([scope.variable(name) for name in scope.variableNames()])
 
 
-def _named(value: Any) -> list[str]:
+def _sources_in(value: object) -> list[str]:
     if isinstance(value, list):
-        return [source for item in value for source in _named(item)]
+        return [source for item in value for source in _sources_in(item)]
     if isinstance(value, QgsMapLayer):
         return layer_sources(value)
-    return [value] if isinstance(value, str) and _is_file(split_source(Path(value))[0]) else []
+    if not isinstance(value, str):
+        return []
+    file, _ = split_source(Path(value))
+    return [value] if _is_file(file) else []
 
 
-def _is_file(path: Any) -> bool:
+def _is_file(path: str | Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113 (pathlib raises an error for overlong text)

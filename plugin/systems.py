@@ -15,6 +15,8 @@ LINUX_PYTHONS = (11, 12, 13)  # QGIS's own that can be built on
 
 @dataclass(frozen=True)
 class System:
+    """An operating system and processor that the pinned packages have wheels for."""
+
     key: str
     name: str
     target: str  # as uv names it
@@ -24,17 +26,21 @@ class System:
     deep_learning: bool = True
 
     def __str__(self) -> str:
-        oldest = f" (version {self.macos} or later)" if self.macos else ""
-        return self.name + (f" (glibc 2.{self.glibc} or later)" if self.glibc else oldest)
+        if self.glibc:
+            return f"{self.name} (glibc 2.{self.glibc} or later)"
+        if self.macos:
+            return f"{self.name} (version {self.macos} or later)"
+        return self.name
 
 
 def supported() -> dict[str, System]:
+    """Every supported system, by a key such as "linux x86_64"."""
     table = json.loads((RESOURCES / "pins/systems.json").read_bytes())
     return {key: System(key, **facts) for key, facts in table.items()}
 
 
 def this_system() -> System:
-    """This computer's, or an error that says why there is none."""
+    """This computer's system. Raises PhytoscopeError if it is unsupported or too old."""
     key = f"{sys.platform} {_processor()}"
     system = supported().get(key)
     instead = "give Set up a Python of your own that has the packages, as PYTHON."

@@ -11,7 +11,6 @@ import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
     QgsBlockingNetworkRequest,
@@ -39,17 +38,16 @@ _REMEDIES = {  # by what uv says
 
 
 def pinned(system: System) -> dict[str, str]:
-    """The path and the checksum of uv's wheel."""
+    """The row of pins/uv.csv for `system`, with the `path` and the `sha256` of uv's wheel."""
     lines = (RESOURCES / "pins/uv.csv").read_text().splitlines()
     return next(pin for pin in csv.DictReader(lines) if pin["system"] == system.key)
 
 
 def fetch(system: System, folder: Path | None, feedback: QgsProcessingFeedback) -> Path:
-    """uv's program, out of its wheel in `folder` or on PyPI."""
+    """The path of uv, unpacked on first use from its wheel in `folder`, or else on PyPI."""
     pin = pinned(system)
-    program: Path = (
-        home() / "uv" / pin["sha256"][:12] / ("uv.exe" if sys.platform == "win32" else "uv")
-    )
+    executable = "uv.exe" if sys.platform == "win32" else "uv"
+    program = home() / "uv" / pin["sha256"][:12] / executable
     if program.exists():
         return program
     name = pin["path"].rpartition("/")[2]
@@ -63,7 +61,8 @@ def fetch(system: System, folder: Path | None, feedback: QgsProcessingFeedback) 
     with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
         inside = next(n for n in archive.namelist() if n.endswith(f"/scripts/{program.name}"))
         program.parent.mkdir(parents=True, exist_ok=True)
-        (unfinished := program.with_suffix(".part")).write_bytes(archive.read(inside))
+        unfinished = program.with_suffix(".part")
+        unfinished.write_bytes(archive.read(inside))
     unfinished.chmod(0o755)
     return unfinished.replace(program)
 
@@ -81,9 +80,9 @@ def _download(url: str, feedback: QgsProcessingFeedback) -> bytes:
 
 
 def run(
-    command: list[Any], proxy: dict[str, str], feedback: QgsProcessingFeedback
+    command: list[str | Path], proxy: dict[str, str], feedback: QgsProcessingFeedback
 ) -> Iterator[str]:
-    """What uv says, line by line."""
+    """Run a uv command and yield its lines of output. A failure raises, with a remedy."""
     own = {
         "UV_CACHE_DIR": str(home() / "downloads"),
         "UV_PYTHON_INSTALL_DIR": str(home() / "python"),
@@ -91,16 +90,16 @@ def run(
         "UV_HTTP_TIMEOUT": "300",
         "NO_COLOR": "1",
     }
-    said = []
+    log = []
     with running(command, foreign_environment() | own | proxy, subprocess.STDOUT) as process:
         for line in lines_of(process, feedback):
-            said.append(line.strip())
+            log.append(line.strip())
             yield line
         if process.wait():
-            why = " ".join(said[-12:])
-            known = (words for sign, words in _REMEDIES.items() if re.search(sign, " ".join(said)))
+            output = " ".join(log)
+            known = (remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, output))
             remedy = next(known, _REFILL if "--offline" in command else _OFFLINE)
             raise QgsProcessingException(
                 f"The installation failed, and any earlier one stays in use. {remedy} uv said: "
-                f"{why}"
+                f"{' '.join(log[-12:])}"
             )

@@ -1,5 +1,7 @@
 """Processing's parameter values as plain paths, numbers and text for the worker."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from qgis.core import (
     QgsProperty,
     QgsProviderRegistry,
     QgsRasterFileWriter,
+    QgsRasterLayer,
     QgsRasterPipe,
     QgsVariantUtils,
     QgsVectorFileWriter,
@@ -28,7 +31,7 @@ from .sources import layer_sources
 
 
 class Values:
-    """Reads one run's parameters."""
+    """One run's values: `values[parameter]` is what the worker gets, or None if it is empty."""
 
     def __init__(
         self,
@@ -43,57 +46,57 @@ class Values:
 
     def __getitem__(self, parameter: Parameter) -> Any:
         name = parameter.name
-        value = self.given.get(parameter.name)
+        value = self.given.get(name)
         if QgsVariantUtils.isNull(value) or value in ("", []):
             return None
         algorithm = self.algorithm
-        asked = (self.given, name, self.context)
+        arguments = (self.given, name, self.context)
         if parameter.is_a("Output"):
             return self._output(parameter)
         if parameter.is_a("Rasters"):
             return self._rasters(name)
         if parameter.is_a("Raster"):
-            return self._raster(algorithm.parameterAsRasterLayer(*asked))
+            return self._raster(algorithm.parameterAsRasterLayer(*arguments))
         if parameter.is_a("Layers"):
-            return [self._layer(layer) for layer in algorithm.parameterAsLayerList(*asked)]
+            return [self._layer(layer) for layer in algorithm.parameterAsLayerList(*arguments)]
         if parameter.is_a("Layer"):
             return self._source(name)
         if parameter.is_a("Input"):
-            return algorithm.parameterAsFile(*asked)
-        if isinstance(value, (str, list)) and (
-            parameter.is_a("Number") or parameter.type == "bool"
-        ):
+            return algorithm.parameterAsFile(*arguments)
+        is_number_or_bool = parameter.is_a("Number") or parameter.type == "bool"
+        if is_number_or_bool and isinstance(value, (str, list)):
             return value  # QGIS would read a misspelt number as 0, and "no" as true
         if parameter.is_a("Number"):
-            return algorithm.parameterAsDouble(*asked)
+            return algorithm.parameterAsDouble(*arguments)
         if parameter.is_a("Extent"):
-            box = algorithm.parameterAsExtent(*asked)
-            crs = algorithm.parameterAsExtentCrs(*asked)
+            box = algorithm.parameterAsExtent(*arguments)
+            crs = algorithm.parameterAsExtentCrs(*arguments)
             if box.isNull():
                 raise QgsProcessingException(f"{name} cannot be {value}. Give xmin,xmax,ymin,ymax.")
             sides = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()}"
             return f"{sides} [{crs.authid() or crs.toWkt()}]" if crs.isValid() else sides
         if parameter.type == "bool":
-            return algorithm.parameterAsBoolean(*asked)
-        return value if isinstance(value, list) else algorithm.parameterAsString(*asked)
+            return algorithm.parameterAsBoolean(*arguments)
+        return value if isinstance(value, list) else algorithm.parameterAsString(*arguments)
 
     def _output(self, parameter: Parameter) -> str:
-        asked = self.given, parameter.name, self.context
+        name = parameter.name
         if not parameter.is_a("LayerOutput", "RasterOutput"):
-            return str(self.algorithm.parameterAsFileOutput(*asked))
-        value = self.given[parameter.name]
+            return str(self.algorithm.parameterAsFileOutput(self.given, name, self.context))
+        value = self.given[name]
         is_definition = isinstance(value, QgsProcessingOutputLayerDefinition)
         sink = value.sink.staticValue() if is_definition else value
         if str(sink).startswith("memory:") or sink == "TEMPORARY_OUTPUT":
             # The user's default format may be one that cannot hold the result.
-            sink = self._temporary(parameter.name.lower() + parameter.suffixes[0])
-        elif table := re.match(r"""ogr:dbname='(.+)' table="(.+?)\"""", str(sink)):
-            sink = str(join_source(Path(table[1]), table[2]))
+            sink = self._temporary(name.lower() + parameter.suffixes[0])
+        elif match := re.match(r"""ogr:dbname='(.+)' table="(.+?)\"""", str(sink)):
+            file, table = match.groups()
+            sink = str(join_source(Path(file), table))
         if is_definition and sink is not None:
             value = QgsProcessingOutputLayerDefinition(value)
             value.sink = QgsProperty.fromValue(sink)
-        changed = self.given | {parameter.name: value if is_definition else sink}
-        return str(self.algorithm.parameterAsOutputLayer(changed, *asked[1:]))
+        changed = self.given | {name: value if is_definition else sink}
+        return str(self.algorithm.parameterAsOutputLayer(changed, name, self.context))
 
     def _temporary(self, name: str) -> str:
         return str(QgsProcessingUtils.generateTempFilename(name, self.context))
@@ -106,7 +109,7 @@ class Values:
         layers = self.algorithm.parameterAsLayerList(self.given, name, self.context)
         return [self._raster(layer) for layer in layers]
 
-    def _raster(self, layer: Any) -> str:
+    def _raster(self, layer: QgsRasterLayer) -> str:
         self.sources += layer_sources(layer)
         provider = layer.dataProvider()
         is_file = layer.providerType() == "gdal" and Path(layer.source()).is_file()
@@ -134,9 +137,8 @@ class Values:
             return value
         layer = self.algorithm.parameterAsVectorLayer(self.given, name, self.context)
         if isinstance(value, QgsProcessingFeatureSourceDefinition):
-            layer = QgsProcessingUtils.mapLayerFromString(
-                value.source.valueAsString(self.context.expressionContext())[0], self.context
-            )
+            reference, _ = value.source.valueAsString(self.context.expressionContext())
+            layer = QgsProcessingUtils.mapLayerFromString(reference, self.context)
             if value.selectedFeaturesOnly or value.featureLimit != -1 or value.filterExpression:
                 self.sources += layer_sources(layer)
                 source = self.algorithm.parameterAsSource(self.given, name, self.context)
@@ -169,14 +171,15 @@ class Values:
             return str(join_source(Path(parts["path"]), parts.get("layerName") or None))
         return self._exported(layer)
 
-    def _exported(self, source: Any) -> str:
+    def _exported(self, source: QgsVectorLayer | QgsProcessingFeatureSource) -> str:
         names = [name.casefold() for name in source.fields().names()]
         if len(set(names)) < len(names):
             raise QgsProcessingException(
                 f"{source.sourceName()} has columns whose names differ only in case. Rename one."
             )
         # Messages, and DATES, name a layer by its file.
-        path = self._temporary(re.sub(r"[^\w .-]", "_", source.sourceName())[:60] + ".gpkg")
+        stem = re.sub(r"[^\w .-]", "_", source.sourceName())[:60]
+        path = self._temporary(f"{stem}.gpkg")
         options = QgsVectorFileWriter.SaveVectorOptions()
         options.layerOptions = ["FID=phytoscope_fid"]  # the layer's own fid need not be unique
         writer = QgsVectorFileWriter.create(
