@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from qgis.core import QgsCoordinateTransform, QgsFields, QgsGeometry, QgsProject, QgsSpatialIndex
 
@@ -18,6 +17,8 @@ _LEAST_OVERLAP = 0.3
 
 @dataclass
 class Carried:
+    """Counts of what was carried over. As text, a sentence for the user, or "" if nothing."""
+
     labels: int = 0
     added: int = 0  # plants that the user drew, or labelled and the detector now misses
     deleted: int = 0
@@ -39,15 +40,13 @@ def carry_over(old: PlantLayer, new: PlantLayer) -> Carried:
     ]
     names = [field.name() for field in own]
     # A column that most plants have, such as plot, is no reason to keep one that is not found.
-    filled = {name: sum(v is not None for v in old.column(name).values()) for name in names}
-    by_hand = {n for n in names if n == LABEL or 2 * filled[n] < old.layer.featureCount()}
+    by_hand = {name for name in names if name == LABEL or _is_sparse(old, name)}
     onto_new = QgsCoordinateTransform(old.layer.crs(), new.layer.crs(), QgsProject.instance())
     has_scores = old.layer.fields().lookupField("score") >= 0
     new.edit(*own)
     carried = Carried(deleted=_repeat_deletions(old, new, onto_new))
-    index = QgsSpatialIndex(
-        new.layer.getFeatures(), None, QgsSpatialIndex.Flag.FlagStoreFeatureGeometries
-    )
+    with_geometries = QgsSpatialIndex.Flag.FlagStoreFeatureGeometries
+    index = QgsSpatialIndex(new.layer.getFeatures(), None, with_geometries)
     taken: set[int] = set()
     for plant in old.layer.getFeatures():
         values = {name: v for name in names if (v := old.value(plant, name)) is not None}
@@ -64,9 +63,16 @@ def carry_over(old: PlantLayer, new: PlantLayer) -> Carried:
             carried.added += 1
         if match is not None:
             new.set_values(match, values)
-            carried.labels += LABEL in values
+            if LABEL in values:
+                carried.labels += 1
     new.save()
     return carried
+
+
+def _is_sparse(plants: PlantLayer, column: str) -> bool:
+    """Whether fewer than half of the plants have a value in `column`."""
+    filled = sum(value is not None for value in plants.column(column).values())
+    return bool(2 * filled < plants.layer.featureCount())
 
 
 def _same_plant(shape: QgsGeometry, index: QgsSpatialIndex, taken: set[int]) -> int | None:
@@ -74,15 +80,17 @@ def _same_plant(shape: QgsGeometry, index: QgsSpatialIndex, taken: set[int]) -> 
     overlaps = {}
     for plant in set(index.intersects(shape.boundingBox())) - taken:
         other = index.geometry(plant)
-        shared = max(shape.intersection(other).area(), 0)
-        overlaps[plant] = shared / ((shape.area() + other.area() - shared) or 1)
+        intersection = max(shape.intersection(other).area(), 0)
+        union = shape.area() + other.area() - intersection
+        overlaps[plant] = intersection / (union or 1)
     if max(overlaps.values(), default=0) < _LEAST_OVERLAP:
         return None
-    taken.add(best := max(overlaps, key=overlaps.__getitem__))
+    best = max(overlaps, key=overlaps.__getitem__)
+    taken.add(best)
     return int(best)
 
 
-def _repeat_deletions(old: PlantLayer, new: PlantLayer, onto_new: Any) -> int:
+def _repeat_deletions(old: PlantLayer, new: PlantLayer, onto_new: QgsCoordinateTransform) -> int:
     """Where `old` has a plant again, the deletion was undone."""
     places = [onto_new.transform(place) for place in old.deleted() if old.at(place) is None]
     count = 0

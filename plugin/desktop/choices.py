@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsFieldComboBox, QgsFileWidget, QgsMapLayerComboBox
@@ -14,9 +14,10 @@ from qgis.PyQt.QtWidgets import QDoubleSpinBox, QLineEdit
 from .runner import Refusal
 
 _SCOPE = "phytoscope"
+_Value = TypeVar("_Value")
 
 
-def _layers(kinds: Any) -> QgsMapLayerComboBox:
+def _layers(kinds: Qgis.LayerFilter) -> QgsMapLayerComboBox:
     box = QgsMapLayerComboBox()
     box.setFilters(kinds)
     box.setAllowEmptyLayer(True)
@@ -32,6 +33,8 @@ def _text(hint: str) -> QLineEdit:
 
 
 class Choices(QObject):  # type: ignore[misc]
+    """The panel's input widgets. Each but `minutes` is stored under its attribute's name."""
+
     changed = pyqtSignal()
     withdrawn = pyqtSignal(str)  # why what was chosen is gone
 
@@ -58,12 +61,16 @@ class Choices(QObject):  # type: ignore[misc]
         self.minutes = QDoubleSpinBox(
             minimum=0.1, maximum=1000, value=5, decimals=1, suffix=" minutes"
         )
-        self.folder, self.detector, self.classifier = (QgsFileWidget() for _ in range(3))
+        self.folder = QgsFileWidget()
+        self.detector = QgsFileWidget()
+        self.classifier = QgsFileWidget()
         self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         for model in (self.detector, self.classifier):
             model.setFilter("Phytoscope models (*.zip)")
         # Results: the checked imagery's bands, the layer of disease by plot, and reports' paths.
-        self.numbered_bands, self.summary, self.report = (QLineEdit() for _ in range(3))
+        self.numbered_bands = QLineEdit()
+        self.summary = QLineEdit()
+        self.report = QLineEdit()
         self._restoring = False
         self._kept = {name: w for name, w in vars(self).items() if hasattr(w, "setToolTip")}
         del self._kept["minutes"]
@@ -81,20 +88,21 @@ class Choices(QObject):  # type: ignore[misc]
 
     def _layers_going(self, layer_ids: list[str]) -> None:
         """Left to itself, a box would move on to whichever layer comes next."""
-        for box in [box for layer_id in layer_ids for box in self._holding(layer_id)]:
+        boxes = [box for layer_id in layer_ids for box in self._holding(layer_id)]
+        for box in boxes:
             self.withdrawn.emit(f"The layer {box.currentLayer().name()} was removed.")
             box.setLayer(None)
 
     def _holding(self, layer_id: str) -> list[QgsMapLayerComboBox]:
         boxes = (w for w in self._kept.values() if isinstance(w, QgsMapLayerComboBox))
-        return [
-            b for b in boxes if b.currentLayer() is not None and b.currentLayer().id() == layer_id
-        ]
+        filled = (box for box in boxes if box.currentLayer() is not None)
+        return [box for box in filled if box.currentLayer().id() == layer_id]
 
-    def includes(self, layer: Any) -> bool:
+    def includes(self, layer: QgsMapLayer) -> bool:
+        """Whether `layer` is chosen in any of the boxes."""
         return bool(self._holding(layer.id()))
 
-    def _survey_chosen(self, layer: Any) -> None:
+    def _survey_chosen(self, layer: QgsVectorLayer | None) -> None:
         self.survey_field.setLayer(layer)
         if layer is not None and (index := layer.fields().lookupField("health")) >= 0:
             self.survey_field.setField(layer.fields()[index].name())
@@ -115,7 +123,8 @@ class Choices(QObject):  # type: ignore[misc]
                 self.numbered_bands.clear()
         self.changed.emit()
 
-    def restore(self, *_: Any) -> None:
+    def restore(self, *_: object) -> None:
+        """Fill the widgets from the current project, and emit `changed` once."""
         project = QgsProject.instance()
         self._restoring = True
         for name, widget in self._kept.items():
@@ -124,20 +133,30 @@ class Choices(QObject):  # type: ignore[misc]
                 widget.setLayer(project.mapLayer(value))
             elif isinstance(widget, QgsFileWidget):
                 widget.setFilePath(project.readPath(value))
+            elif widget is self.survey_field:
+                widget.setField(value)
             else:
-                (widget.setField if widget is self.survey_field else widget.setText)(value)
+                widget.setText(value)
         self._restoring = False
         self.changed.emit()
 
-    def reading(self) -> dict[str, Any]:
-        """The parameters with which every algorithm reads the imagery."""
-        layer = needed(self.imagery.currentLayer(), "Choose the orthomosaic first.")
-        return {"INPUT": [layer], "BANDS": self.bands.text(), "SCALE": self.scale.text() or None}
+    def mosaic(self) -> QgsRasterLayer:
+        """The chosen orthomosaic. Raises Refusal if there is none, or its file is missing."""
+        return needed(self.imagery.currentLayer(), "Choose the orthomosaic first.")
+
+    def imagery_parameters(self) -> dict[str, Any]:
+        """INPUT, BANDS and SCALE, with which every algorithm reads the orthomosaic."""
+        scale = self.scale.text() or None
+        return {"INPUT": [self.mosaic()], "BANDS": self.bands.text(), "SCALE": scale}
 
     def new_file(self, name: str) -> str:
-        """A path in the results' folder. Nothing is overwritten, since it may hold labels."""
+        """An unused path in the results folder: `name`, numbered if that is taken.
+
+        Nothing is overwritten, since it may hold labels. If no folder is chosen, one is made beside
+        the orthomosaic.
+        """
         if not self.folder.filePath():
-            mosaic = Path(self.reading()["INPUT"][0].source())
+            mosaic = Path(self.mosaic().source())
             if not mosaic.is_file():
                 raise Refusal("Choose the results folder first.")
             self.folder.setFilePath(str(mosaic.with_name(f"{mosaic.stem} results")))
@@ -147,7 +166,8 @@ class Choices(QObject):  # type: ignore[misc]
         return str(next(path for path in paths if not path.exists()))
 
 
-def needed(value: Any, otherwise: str) -> Any:
+def needed(value: _Value | None, otherwise: str) -> _Value:
+    """`value` itself. Raises Refusal(otherwise) for None or "", and another for a broken layer."""
     if value is None or value == "":
         raise Refusal(otherwise)
     if isinstance(value, QgsMapLayer) and not value.isValid():
@@ -157,7 +177,8 @@ def needed(value: Any, otherwise: str) -> Any:
     return value
 
 
-def added_layer(path: str | Path, name: str) -> Any:
+def added_layer(path: str | Path, name: str) -> QgsMapLayer:
+    """Open `path`, as a raster if it ends in .tif, and put it at the top of the layer tree."""
     kind = QgsRasterLayer if Path(path).suffix == ".tif" else QgsVectorLayer
     layer = kind(str(path), name)
     project = QgsProject.instance()

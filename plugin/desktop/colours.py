@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from qgis.core import QgsContrastEnhancement, QgsMultiBandColorRenderer
+from qgis.core import QgsContrastEnhancement, QgsMultiBandColorRenderer, QgsRasterLayer
 
 # Each view's bands, and what stands in for them on a camera that lacks blue.
 VIEWS = {
@@ -13,16 +11,19 @@ VIEWS = {
 }
 
 
-def show(layer: Any, numbered_bands: str, view: str) -> bool:
-    """False if the imagery lacks the view's bands."""
+def show(layer: QgsRasterLayer, numbered_bands: str, view: str) -> bool:
+    """Draw `layer` in one of the `VIEWS`, given bands such as "blue=1,green=2,red=3".
+
+    Returns False, and changes nothing, if the imagery lacks the view's bands.
+    """
     numbers = dict(pair.split("=") for pair in numbered_bands.split(",") if pair)
-    if not (roles := next((some for some in VIEWS[view] if set(some) <= set(numbers)), None)):
+    roles = next((option for option in VIEWS[view] if set(option) <= set(numbers)), None)
+    if roles is None:
         return False
     provider = layer.dataProvider()
     bands = [int(numbers[role]) for role in roles]
-    whites = [
-        provider.cumulativeCut(band, 0.02, 0.99, layer.extent(), 250_000)[1] for band in bands
-    ]
+    cuts = [provider.cumulativeCut(band, 0.02, 0.99, layer.extent(), 250_000) for band in bands]
+    whites = [upper for _, upper in cuts]
     renderer = QgsMultiBandColorRenderer(provider, *bands)
     for colour, band, white in zip(("Red", "Green", "Blue"), bands, whites):
         stretch = QgsContrastEnhancement(provider.dataType(band))
@@ -30,11 +31,11 @@ def show(layer: Any, numbered_bands: str, view: str) -> bool:
             QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
         )
         stretch.setMinimumValue(0)
-        stretch.setMaximumValue(
-            white if "nir" in roles else max(whites)
-        )  # one stretch keeps hues true
+        # In true colour, one stretch for all bands keeps the hues.
+        stretch.setMaximumValue(white if "nir" in roles else max(whites))
         getattr(renderer, f"set{colour}ContrastEnhancement")(stretch)
-    renderer.setAlphaBand(getattr(layer.renderer(), "alphaBand", lambda: -1)())
+    previous = layer.renderer()
+    renderer.setAlphaBand(previous.alphaBand() if hasattr(previous, "alphaBand") else -1)
     layer.setRenderer(renderer)
     layer.triggerRepaint()
     return True

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
-from typing import Any
 
-from qgis.core import QgsProject, QgsRasterLayer, QgsRectangle
+from qgis.core import QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
 
 _MOSAIC = "phytoscope/mosaic"
 _SAMPLES_ACROSS = 5
 
 
-def _fingerprint(mosaic: Any) -> str:
+def _fingerprint(mosaic: QgsRasterLayer) -> str:
     """Of its pixels, since files are moved, and flights often share their name and their grid."""
     provider = mosaic.dataProvider()
     whole = provider.extent()
@@ -32,11 +31,13 @@ def _fingerprint(mosaic: Any) -> str:
     return digest.hexdigest()[:16]
 
 
-def bind(plants: Any, mosaic: Any) -> None:
+def bind(plants: QgsVectorLayer, mosaic: QgsRasterLayer) -> None:
+    """Record in the project that `plants` belong to `mosaic`, by a fingerprint of its pixels."""
     plants.setCustomProperty(_MOSAIC, _fingerprint(mosaic))
 
 
-def is_of_another_flight(plants: Any, mosaic: Any) -> bool:
+def is_of_another_flight(plants: QgsVectorLayer, mosaic: QgsRasterLayer | None) -> bool:
+    """Whether `plants` are known to belong to another mosaic; False if that cannot be told."""
     if mosaic is None or not mosaic.isValid():
         return False
     if bound := plants.customProperty(_MOSAIC):
@@ -44,7 +45,7 @@ def is_of_another_flight(plants: Any, mosaic: Any) -> bool:
     # A layer from the toolbox names its mosaic in its history.
     history = plants.metadata().abstract()
 
-    def is_named(layer: Any) -> bool:
+    def is_named(layer: QgsRasterLayer) -> bool:
         return f"plants INPUT={Path(layer.source()).name} " in history
 
     layers = QgsProject.instance().mapLayers().values()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
     QgsFields,
+    QgsMapLayer,
     QgsProject,
     QgsReferencedRectangle,
     QgsSingleSymbolRenderer,
@@ -14,6 +14,7 @@ from qgis.core import (
     QgsVectorLayer,
     QgsWkbTypes,
 )
+from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QStandardPaths
 
 from . import colours, flights
@@ -22,19 +23,22 @@ from .choices import Choices, added_layer, needed
 from .plant_layer import LABEL, PlantLayer, outline
 from .runner import Job, Refusal
 
-_TEMPORARY, _MARKED = "TEMPORARY_OUTPUT", "#56b4e9"
+_TEMPORARY = "TEMPORARY_OUTPUT"
+_MARKED = "#56b4e9"
 _TRIAL = "phytoscope/trial"
 
 
-def set_shown(layer: Any, shown: bool) -> None:
-    if (
-        layer is not None
-        and (node := QgsProject.instance().layerTreeRoot().findLayer(layer)) is not None
-    ):
+def set_shown(layer: QgsMapLayer | None, *, shown: bool) -> None:
+    """Tick or untick `layer` in the layer tree. None, or a layer not in the tree, is ignored."""
+    if layer is None:
+        return
+    node = QgsProject.instance().layerTreeRoot().findLayer(layer)
+    if node is not None:
         node.setItemVisibilityChecked(shown)
 
 
-def load_example(choices: Choices, canvas: Any) -> Job:
+def load_example(choices: Choices, canvas: QgsMapCanvas) -> Job:
+    """Simulate a potato trial in the user's documents, and choose its layers in the panel."""
     documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
     choices.folder.setFilePath(str(Path(documents, "Phytoscope example")))
     field = Path(choices.new_file("simulated_field"))
@@ -61,17 +65,18 @@ def load_example(choices: Choices, canvas: Any) -> Job:
 
 
 def check(choices: Choices) -> Job:
-    found = yield "checkinputs", choices.reading()
+    """Check the orthomosaic, keep its band numbers, and show it in true colour if it can be."""
+    found = yield "checkinputs", choices.imagery_parameters()
     choices.numbered_bands.setText(found["NUMBERED_BANDS"])
     colours.show(choices.imagery.currentLayer(), found["NUMBERED_BANDS"], "True colour")
     size = f", in pixels of {100 * found['PIXEL_SIZE']:.3g} cm" if found["PIXEL_SIZE"] else ""
     return f"The bands are {found['BANDS'].replace(',', ', ')}{size}."
 
 
-def layer_to_mark(choices: Choices) -> Any:
+def layer_to_mark(choices: Choices) -> QgsVectorLayer:
     """The chosen layer of marked plants, or else a new one."""
     if choices.boxes.currentLayer() is None:
-        crs = choices.reading()["INPUT"][0].crs()
+        crs = choices.mosaic().crs()
         path = choices.new_file("marked_plants.gpkg")
         context = QgsProject.instance().transformContext()
         options = QgsVectorFileWriter.SaveVectorOptions()
@@ -84,57 +89,57 @@ def layer_to_mark(choices: Choices) -> Any:
 
 
 def train_detector(choices: Choices) -> Job:
-    trained = yield (
-        "traindetector",
-        choices.reading()
-        | {
-            "ANNOTATIONS": needed(choices.boxes.currentLayer(), "Mark about 100 plants first."),
-            "MINUTES": choices.minutes.value(),
-            "OUTPUT": choices.new_file("detector.zip"),
-            "REPORT": choices.new_file("detector.html"),
-        },
-    )
+    """Train a detector on the marked plants, and make it and its report the panel's."""
+    parameters = choices.imagery_parameters() | {
+        "ANNOTATIONS": needed(choices.boxes.currentLayer(), "Mark about 100 plants first."),
+        "MINUTES": choices.minutes.value(),
+        "OUTPUT": choices.new_file("detector.zip"),
+        "REPORT": choices.new_file("detector.html"),
+    }
+    trained = yield "traindetector", parameters
     choices.detector.setFilePath(trained["OUTPUT"])
     choices.report.setText(trained["REPORT"])
     return (
         f"On marked ground that it did not learn from, the detector finds {trained['RECALL']:.0%} "
-        "of "
-        f"the plants, and {trained['PRECISION']:.0%} of what it finds are plants."
+        f"of the plants, and {trained['PRECISION']:.0%} of what it finds are plants."
     )
 
 
-def find_plants(choices: Choices, canvas: Any = None) -> Job:
-    """With `canvas`, only in its view, and as a scratch layer."""
+def find_plants(choices: Choices, canvas: QgsMapCanvas | None = None) -> Job:
+    """Detect all plants, and make them the panel's, with the user's work on this flight.
+
+    With `canvas`, only those in its view are found, as a scratch layer that replaces no choice.
+    """
     model = needed(choices.detector.filePath(), "Train a detector first, or choose one.")
     where = {"OUTPUT": _TEMPORARY if canvas else choices.new_file("plants.gpkg")}
     if canvas:
-        where["EXTENT"] = QgsReferencedRectangle(
-            canvas.extent(), canvas.mapSettings().destinationCrs()
-        )
+        crs = canvas.mapSettings().destinationCrs()
+        where["EXTENT"] = QgsReferencedRectangle(canvas.extent(), crs)
     elif (earlier := choices.plants.currentLayer()) is not None:
         PlantLayer(earlier).save()
-    found = yield "detectplants", choices.reading() | {"MODEL": model} | where
+    found = yield "detectplants", choices.imagery_parameters() | {"MODEL": model} | where
     _remove_trial_runs(choices)
     layer = added_layer(found["OUTPUT"], "Trial run" if canvas else "Plants")
     flights.bind(layer, choices.imagery.currentLayer())
-    set_shown(choices.boxes.currentLayer(), False)
+    set_shown(choices.boxes.currentLayer(), shown=False)
     if canvas:
         layer.setCustomProperty(_TRIAL, True)
         return f"{found['COUNT']:,.0f} plants were found in this view."
-    return f"{found['COUNT']:,.0f} plants were found.{_take_over(choices, layer)}"
+    remark = _take_over(choices, layer)
+    return f"{found['COUNT']:,.0f} plants were found.{remark}"
 
 
 def _remove_trial_runs(choices: Choices) -> None:
     """Except any that the user has begun to work on."""
     project = QgsProject.instance()
     for layer in list(project.mapLayers().values()):
-        if layer.customProperty(_TRIAL) and not (
-            choices.includes(layer) or layer.isModified() or PlantLayer(layer).counts()
-        ):
+        if not layer.customProperty(_TRIAL):
+            continue
+        if not (choices.includes(layer) or layer.isModified() or PlantLayer(layer).counts()):
             project.removeMapLayer(layer)
 
 
-def _take_over(choices: Choices, found: Any) -> str:
+def _take_over(choices: Choices, found: QgsVectorLayer) -> str:
     """Make `found` the panel's plants. The result says what became of the earlier work."""
     earlier = choices.plants.currentLayer()
     survey = choices.survey.currentLayer()
@@ -147,15 +152,19 @@ def _take_over(choices: Choices, found: Any) -> str:
         else:
             remark = str(carry_over(PlantLayer(earlier), PlantLayer(found)))
     for old in (earlier, QgsProject.instance().mapLayer(choices.summary.text())):
-        set_shown(old, False)
+        set_shown(old, shown=False)
     choices.plants.setLayer(found)
     choices.summary.clear()
     return remark
 
 
 def plants_of_this_flight(choices: Choices) -> PlantLayer:
+    """The chosen plants, saved and bound to the chosen orthomosaic.
+
+    Raises Refusal if either is not chosen, or if the plants belong to another flight.
+    """
     layer = needed(choices.plants.currentLayer(), "Find the plants first.")
-    mosaic = choices.reading()["INPUT"][0]
+    mosaic = choices.mosaic()
     if flights.is_of_another_flight(layer, mosaic):
         raise Refusal(
             f"The layer {layer.name()} belongs to another flight than {mosaic.name()}. Click Find "
@@ -168,28 +177,26 @@ def plants_of_this_flight(choices: Choices) -> PlantLayer:
 
 
 def train_classifier(choices: Choices) -> Job:
+    """Train a classifier on the labels and any survey, and classify the plants with it."""
     plants = plants_of_this_flight(choices)
-    reading = choices.reading()
+    imagery = choices.imagery_parameters()
     survey = choices.survey.currentLayer()
     if survey is None and not plants.counts():
         raise Refusal("Label some plants first, or choose a survey.")
     measuring = {"PLANTS": plants.outlines(), "TEXTURE": True, "TRIM_CORNERS": True}
-    measured = yield "plantstatistics", reading | measuring | {"OUTPUT": _TEMPORARY}
-    trained = yield (
-        "trainclassifier",
-        reading
-        | {
-            "INPUT": measured["OUTPUT"],
-            "IMAGERY": reading["INPUT"],
-            "LABELS": survey,
-            "LABEL_FIELD": LABEL if survey is None else choices.survey_field.currentField(),
-            "REVIEW_FIELD": LABEL,
-            "HEALTHY": choices.healthy.text(),
-            "PLOTS": choices.plots.currentLayer(),
-            "OUTPUT": choices.new_file("classifier.zip"),
-            "REPORT": choices.new_file("classifier.html"),
-        },
-    )
+    measured = yield "plantstatistics", imagery | measuring | {"OUTPUT": _TEMPORARY}
+    training = {
+        "INPUT": measured["OUTPUT"],
+        "IMAGERY": imagery["INPUT"],
+        "LABELS": survey,
+        "LABEL_FIELD": LABEL if survey is None else choices.survey_field.currentField(),
+        "REVIEW_FIELD": LABEL,
+        "HEALTHY": choices.healthy.text(),
+        "PLOTS": choices.plots.currentLayer(),
+        "OUTPUT": choices.new_file("classifier.zip"),
+        "REPORT": choices.new_file("classifier.html"),
+    }
+    trained = yield "trainclassifier", imagery | training
     choices.classifier.setFilePath(trained["OUTPUT"])
     choices.report.setText(trained["REPORT"])
     yield from classify(choices, measured["OUTPUT"])
@@ -200,60 +207,56 @@ def train_classifier(choices: Choices) -> Job:
 
 
 def classify(choices: Choices, measured: str = "") -> Job:
+    """Write the chosen classifier's verdicts into the layer of plants.
+
+    `measured` is the path of the plants' statistics. Without it they are measured first.
+    """
     plants = plants_of_this_flight(choices)
-    model = {
-        "MODEL": needed(choices.classifier.filePath(), "Train a classifier first, or choose one.")
-    }
-    model["OUTPUT"] = _TEMPORARY
+    model = needed(choices.classifier.filePath(), "Train a classifier first, or choose one.")
+    common = {"MODEL": model, "OUTPUT": _TEMPORARY}
     if not measured:
-        results = yield "plantstatistics", choices.reading() | model | {"PLANTS": plants.outlines()}
+        measuring = choices.imagery_parameters() | common | {"PLANTS": plants.outlines()}
+        results = yield "plantstatistics", measuring
         measured = results["OUTPUT"]
-    results = yield "classifyplants", model | {"INPUT": measured}
+    results = yield "classifyplants", common | {"INPUT": measured}
     plants.take_verdicts(QgsVectorLayer(results["OUTPUT"]))
-    set_shown(choices.survey.currentLayer(), False)
+    set_shown(choices.survey.currentLayer(), shown=False)
     choices.summary.clear()
     return f"{results['COUNT']:,.0f} plants were classified."
 
 
-def map_disease(choices: Choices, canvas: Any) -> Job:
+def map_disease(choices: Choices, canvas: QgsMapCanvas) -> Job:
+    """Summarise the classified plants by plot, write the field report, and zoom to the map."""
     plants = plants_of_this_flight(choices)
     if not plants.has_verdicts():
         raise Refusal("Classify the plants first.")
-    reading = choices.reading()
-    summed = yield (
-        "plotsummary",
-        reading
-        | {
-            "INPUT": plants.layer,
-            "IMAGERY": reading["INPUT"],
-            "PLOTS": needed(
-                choices.plots.currentLayer(), "Choose the plots, or make them with Plot grid."
-            ),
-            "EARLIER": choices.earlier.currentLayer(),
-            "MODEL": choices.classifier.filePath(),
-            "HEALTHY": choices.healthy.text(),
-            "OUTPUT": choices.new_file("disease_by_plot.gpkg"),
-        },
-    )
-    report = yield (
-        "fieldreport",
-        reading
-        | {
-            "INPUT": summed["OUTPUT"],
-            "IMAGERY": reading["INPUT"],
-            "PLANTS": plants.layer,
-            "OUTPUT": choices.new_file("field_report.html"),
-        },
-    )
-    layer = added_layer(summed["OUTPUT"], "Disease by plot")
+    imagery = choices.imagery_parameters()
+    plots = needed(choices.plots.currentLayer(), "Choose the plots, or make them with Plot grid.")
+    summarising = {
+        "INPUT": plants.layer,
+        "IMAGERY": imagery["INPUT"],
+        "PLOTS": plots,
+        "EARLIER": choices.earlier.currentLayer(),
+        "MODEL": choices.classifier.filePath(),
+        "HEALTHY": choices.healthy.text(),
+        "OUTPUT": choices.new_file("disease_by_plot.gpkg"),
+    }
+    totals = yield "plotsummary", imagery | summarising
+    reporting = {
+        "INPUT": totals["OUTPUT"],
+        "IMAGERY": imagery["INPUT"],
+        "PLANTS": plants.layer,
+        "OUTPUT": choices.new_file("field_report.html"),
+    }
+    report = yield "fieldreport", imagery | reporting
+    layer = added_layer(totals["OUTPUT"], "Disease by plot")
     choices.summary.setText(layer.id())
     choices.report.setText(report["OUTPUT"])
-    canvas.setExtent(
-        canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent().scaled(1.1))
-    )
+    extent = layer.extent().scaled(1.1)
+    canvas.setExtent(canvas.mapSettings().layerExtentToOutputExtent(layer, extent))
     canvas.refresh()
-    if not isinstance(summed["INCIDENCE"], float):
+    if not isinstance(totals["INCIDENCE"], float):
         return (
             "Many plants are missing, and may have died. Choose the earlier plants, and map again."
         )
-    return f"{summed['DISEASED']:,.0f} of {summed['PLANTS']:,.0f} plants in the plots are diseased."
+    return f"{totals['DISEASED']:,.0f} of {totals['PLANTS']:,.0f} plants in the plots are diseased."

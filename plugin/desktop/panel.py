@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProject
-from qgis.gui import QgsDockWidget
+from qgis.core import QgsProject, QgsVectorLayer
+from qgis.gui import QgisInterface, QgsDockWidget, QgsMapCanvas
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import (
@@ -31,7 +31,9 @@ from .runner import Job, Refusal, Runner, plain_label
 
 
 class Panel(QgsDockWidget):  # type: ignore[misc]
-    def __init__(self, iface: Any) -> None:
+    """The dock with the four steps from imagery to plots, and the labelling page behind them."""
+
+    def __init__(self, iface: QgisInterface) -> None:
         super().__init__("Phytoscope")
         self.setObjectName("PhytoscopePanel")
         self.iface = iface
@@ -60,7 +62,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
         self.choices.withdrawn.connect(self.runner.cancel)
         self._refresh()
 
-    def _guide(self, canvas: Any) -> QWidget:
+    def _guide(self, canvas: QgsMapCanvas) -> QWidget:
         page = QWidget()
         chosen = self.choices
         layout = QVBoxLayout(page)
@@ -71,6 +73,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
             "Open report": self._open_report,
         }
         layout.addLayout(self._row(start))
+        # A row is either buttons by their text, or a label and its widgets.
         steps: dict[str, list[Any]] = {
             "1. Imagery": [
                 ("Orthomosaic", chosen.imagery),
@@ -83,7 +86,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
                 ("Marked plants", chosen.boxes),
                 ("Training time", chosen.minutes),
                 {
-                    "Mark plants": lambda: self._label(jobs.layer_to_mark(chosen), False),
+                    "Mark plants": lambda: self._label(jobs.layer_to_mark(chosen), judging=False),
                     "Train detector": lambda: jobs.train_detector(chosen),
                 },
                 ("Detector", chosen.detector),
@@ -99,7 +102,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
                 ("Classifier", chosen.classifier),
                 {
                     "Label plants": lambda: self._label(
-                        jobs.plants_of_this_flight(chosen).layer, True
+                        jobs.plants_of_this_flight(chosen).layer, judging=True
                     ),
                     "Train and classify": lambda: jobs.train_classifier(chosen),
                     "Classify only": lambda: jobs.classify(chosen),
@@ -115,26 +118,29 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
             ],
         }
         for title, rows in steps.items():
-            self.steps[title] = box = QGroupBox()
+            box = QGroupBox()
+            self.steps[title] = box
             form = QFormLayout(box)
             form.setVerticalSpacing(3)
             for row in rows:
-                form.addRow(
-                    *([self._row(row)] if isinstance(row, dict) else [row[0], _beside(row[1:])])
-                )
+                if isinstance(row, dict):
+                    form.addRow(self._row(row))
+                else:
+                    label, *widgets = row
+                    form.addRow(label, _beside(widgets))
             layout.addWidget(box)
         layout.addStretch()
         return page
 
     def _row(self, actions: dict[str, Callable[[], Job | None]]) -> QHBoxLayout:
-        for text, act in actions.items():
+        for text, action in actions.items():
             self.buttons[text] = QPushButton(text)
-            self.buttons[text].clicked.connect(lambda _=False, act=act: self._try(act))
+            self.buttons[text].clicked.connect(lambda _=False, action=action: self._try(action))
         return _beside([self.buttons[text] for text in actions])
 
-    def _try(self, act: Callable[[], Job | None]) -> None:
+    def _try(self, action: Callable[[], Job | None]) -> None:
         try:
-            if job := act():
+            if job := action():
                 self.runner.start(job)
         except (Refusal, OSError) as refusal:
             self.runner.say(str(refusal), failed=True)
@@ -142,25 +148,20 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
     def _next(self) -> tuple[int, str]:
         """How many steps are done, and the button to press next."""
         chosen = self.choices
-        layer = self.choices.plants.currentLayer()
-        if layer is not None and flights.is_of_another_flight(layer, chosen.imagery.currentLayer()):
+        mosaic = chosen.imagery.currentLayer()
+        layer = chosen.plants.currentLayer()
+        if layer is not None and flights.is_of_another_flight(layer, mosaic):
             layer = None
         if not chosen.numbered_bands.text():
-            return (
-                0,
-                "Load example field" if chosen.imagery.currentLayer() is None else "Check imagery",
-            )
+            return 0, "Load example field" if mosaic is None else "Check imagery"
         if layer is None and chosen.detector.filePath():
             return 1, "Find all plants"
         if layer is None:
             marked = chosen.boxes.currentLayer()
-            return (
-                1,
-                "Train detector"
-                if marked is not None and marked.featureCount() > 0
-                else "Mark plants",
-            )
-        if not (plants := PlantLayer(layer)).has_verdicts():
+            has_marks = marked is not None and marked.featureCount() > 0
+            return 1, "Train detector" if has_marks else "Mark plants"
+        plants = PlantLayer(layer)
+        if not plants.has_verdicts():
             if chosen.classifier.filePath():
                 return 2, "Classify only"
             labelled = chosen.survey.currentLayer() is not None or len(plants.counts()) > 1
@@ -169,7 +170,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
             return 3, "Plot grid" if chosen.plots.currentLayer() is None else "Map disease"
         return 4, "Open report"
 
-    def _refresh(self, *_: Any) -> None:
+    def _refresh(self, *_: object) -> None:
         done, button = self._next()
         for number, (title, box) in enumerate(self.steps.items()):
             box.setTitle(title + ("  \N{CHECK MARK} done" if number < done else ""))
@@ -180,12 +181,12 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
         self.advice.setVisible(self.runner.job is None and not self.pages.currentIndex())
         self.pages.setEnabled(self.runner.job is None)
 
-    def _label(self, layer: Any, judging: bool) -> None:
-        self.labelling.begin(needed(layer, "Find the plants first."), judging)
+    def _label(self, layer: QgsVectorLayer | None, *, judging: bool) -> None:
+        self.labelling.begin(needed(layer, "Find the plants first."), judging=judging)
         summary = QgsProject.instance().mapLayer(self.choices.summary.text())
         # Plots would hide the plants.
         for other in (summary, self.choices.plots.currentLayer(), layer):
-            jobs.set_shown(other, other is layer)
+            jobs.set_shown(other, shown=other is layer)
         self.pages.setCurrentIndex(1)
         self.runner.say("")
         self._refresh()
@@ -198,7 +199,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
     def _retrain(self) -> Job:
         self._stop_labelling()
         message = yield from jobs.train_classifier(self.choices)
-        self._label(self.choices.plants.currentLayer(), True)
+        self._label(self.choices.plants.currentLayer(), judging=True)
         return message
 
     def _open_report(self) -> None:
@@ -208,7 +209,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
         QDesktopServices.openUrl(QUrl.fromLocalFile(report))
 
     def close_down(self) -> None:
-        """Unsaved labels stay in the layer's own edits, which QGIS asks about."""
+        """Stop any job and delete the panel. Unsaved labels stay in the layer's own edits."""
         self.runner.abandon()
         self.labelling.end(save=False)
         self.choices.deleteLater()
@@ -216,7 +217,7 @@ class Panel(QgsDockWidget):  # type: ignore[misc]
         self.deleteLater()
 
 
-def _beside(widgets: Any) -> QHBoxLayout:
+def _beside(widgets: Iterable[QWidget]) -> QHBoxLayout:
     row = QHBoxLayout()
     for widget in widgets:
         row.addWidget(widget)

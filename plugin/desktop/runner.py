@@ -27,6 +27,7 @@ class Refusal(Exception):
 
 
 def plain_label(text: str = "") -> QLabel:
+    """A label that wraps its text and never reads it as HTML."""
     label = QLabel(text)
     label.setTextFormat(Qt.TextFormat.PlainText)  # messages quote users' names and classes
     label.setWordWrap(True)
@@ -34,7 +35,7 @@ def plain_label(text: str = "") -> QLabel:
 
 
 class _Feedback(QgsProcessingFeedback):  # type: ignore[misc]
-    said = pyqtSignal(str)
+    text_changed = pyqtSignal(str)
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,7 +43,7 @@ class _Feedback(QgsProcessingFeedback):  # type: ignore[misc]
         self.warnings: list[str] = []
 
     def setProgressText(self, text: str) -> None:
-        self.said.emit(text)
+        self.text_changed.emit(text)
 
     def pushWarning(self, text: str) -> None:
         self.warnings.append(text)
@@ -52,6 +53,8 @@ class _Feedback(QgsProcessingFeedback):  # type: ignore[misc]
 
 
 class Runner(QWidget):  # type: ignore[misc]
+    """Runs one job at a time, with its progress, a Cancel button and its last message."""
+
     busy_changed = pyqtSignal(bool)
 
     def __init__(self) -> None:
@@ -67,34 +70,37 @@ class Runner(QWidget):  # type: ignore[misc]
         layout.addWidget(self.message, 0, 0, 1, 2)
         layout.addWidget(self.bar, 1, 0)
         layout.addWidget(self.stop, 1, 1)
-        self._become(None)
+        self._set_job(None)
 
     def start(self, job: Job) -> None:
+        """Begin `job`. It is ignored while another is running."""
         if self.job is None:
             self.warnings: list[str] = []
-            self._become(job)
+            self._set_job(job)
             self._advance(None)
 
     def cancel(self, why: str = "") -> None:
+        """Cancel the running job, if any. `why` is shown once it has stopped."""
         if self.job:
             self.why_cancelled = why
             self.feedback.cancel()
 
     def abandon(self) -> None:
-        """Cancel, and wait until the task no longer needs the plugin."""
+        """Cancel, and wait up to 10 seconds until the task no longer needs the plugin."""
         if self.job:
             self.task.executed.disconnect(self._finished)
             self.cancel()
             self.task.waitForFinished(10_000)
 
     def say(self, message: str, failed: bool = False) -> None:
+        """Show `message` in place of the last one, in red if `failed`."""
         self.failed = failed
         self.message.setText(message)
         self.message.setStyleSheet("color: #c0392b" if failed else "")
 
-    def _become(self, job: Job | None, message: str = "", failed: bool = False) -> None:
+    def _set_job(self, job: Job | None, message: str = "", failed: bool = False) -> None:
         self.job = job
-        self.say(message, failed)
+        self.say(message, failed=failed)
         for widget in (self.bar, self.stop):
             widget.setVisible(job is not None)
         self.busy_changed.emit(job is not None)
@@ -103,11 +109,12 @@ class Runner(QWidget):  # type: ignore[misc]
         try:
             name, parameters = present(self.job).send(results)
         except StopIteration as end:
-            return self._become(None, "\n".join([end.value, *dict.fromkeys(self.warnings)]))
+            distinct_warnings = dict.fromkeys(self.warnings)
+            return self._set_job(None, "\n".join([end.value, *distinct_warnings]))
         except (Refusal, OSError) as refusal:
-            return self._become(None, str(refusal), True)
+            return self._set_job(None, str(refusal), failed=True)
         except BaseException:
-            self._become(None)
+            self._set_job(None)
             raise
         self._run(name, parameters)
 
@@ -117,14 +124,14 @@ class Runner(QWidget):  # type: ignore[misc]
         self.why_cancelled = ""
         self.feedback = _Feedback()
         self.feedback.progressChanged.connect(self._show_progress)
-        self.feedback.said.connect(self._show_text)
+        self.feedback.text_changed.connect(self._show_text)
         self.message.setText(self.title)
         self.bar.setValue(0)
         context = QgsProcessingContext()
         context.setProject(QgsProject.instance())
         self.task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, self.feedback)
         if self.task.isCanceled():  # its inputs were refused
-            return self._finished(False, {})
+            return self._finished(succeeded=False, results={})
         # The task has bare pointers to these, and to any layer among the parameters. Were Python
         # to free one before the task is gone, QGIS would crash.
         in_use = context, self.feedback, parameters
@@ -144,6 +151,6 @@ class Runner(QWidget):  # type: ignore[misc]
         if succeeded and not self.feedback.isCanceled():
             self._advance(results)
         elif errors and not self.why_cancelled:
-            self._become(None, f"{self.title}: {errors[0]}", True)
+            self._set_job(None, f"{self.title}: {errors[0]}", failed=True)
         else:
-            self._become(None, f"{CANCELLED} {self.why_cancelled}".strip())
+            self._set_job(None, f"{CANCELLED} {self.why_cancelled}".strip())
