@@ -8,13 +8,14 @@ import shapely
 from numpy.typing import NDArray
 from rasterio.transform import Affine
 
+from ..arrays import Flags, Floats
 from ..errors import PhytoscopeError
 from .shapes import Shapes, centres, transformed
 
 Boxes = NDArray[Any]  # rows of left, top, right, bottom
 
 
-def are_rectangles(shapes: Shapes) -> NDArray[np.bool_]:
+def are_rectangles(shapes: Shapes) -> Flags:
     """Which shapes are boxes, at any angle."""
     result = (shapely.get_type_id(shapes) >= 3) & (shapely.get_num_coordinates(shapes) == 5)
     corners = shapely.get_coordinates(shapes[result]).reshape(-1, 5, 2)
@@ -66,15 +67,18 @@ def annotation_boxes(shapes: Shapes, pixels: Affine, point_size: Sequence[float]
     return boxes
 
 
-def box_centres(boxes: Boxes) -> NDArray[Any]:
+def box_centres(boxes: Boxes) -> Floats:
+    """The boxes' centres, as rows of x and y."""
     return np.asarray((boxes[:, :2] + boxes[:, 2:]) / 2)
 
 
 def at_centres(plane: NDArray[Any], boxes: Boxes) -> NDArray[Any]:
     """A plane's values under the boxes' centres, or at the nearest edge."""
-    x, y = np.clip(box_centres(boxes), 0, np.array(plane.shape[::-1]) - 1).astype(int).T
+    last = np.array(plane.shape[::-1]) - 1
+    x, y = np.clip(box_centres(boxes), 0, last).astype(int).T
     return np.asarray(plane[y, x])
 
 
-def box_sizes(boxes: Boxes) -> NDArray[Any]:
+def box_sizes(boxes: Boxes) -> Floats:
+    """For each box, the side of a square of the same area."""
     return np.asarray(np.sqrt(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)))

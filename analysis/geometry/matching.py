@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from ..arrays import Flags
 from .shapes import Numbers, Shapes
 
 
@@ -20,7 +21,8 @@ class Pairs:
     reference: Numbers
     quality: NDArray[np.float64]
 
-    def where(self, keep: NDArray[np.bool_]) -> "Pairs":
+    def where(self, keep: Flags) -> "Pairs":
+        """The pairs for which `keep` is true."""
         return Pairs(self.found[keep], self.reference[keep], self.quality[keep])
 
 
@@ -56,8 +58,10 @@ def one_to_one(candidates: Pairs, most: bool = True) -> Pairs:
     # Each found plant may also take a partner of its own, which means staying unpaired.
     own = np.arange(len(rows))
     costs = np.concatenate([2 - disputed.quality, np.full(len(rows), 1000.0 if most else 2.0)])
-    places = np.concatenate([row, own]), np.concatenate([column, len(columns) + own])
-    _, partner = min_weight_full_bipartite_matching(coo_array((costs, places)).tocsr())
+    cost_rows = np.concatenate([row, own])
+    cost_columns = np.concatenate([column, len(columns) + own])
+    graph = coo_array((costs, (cost_rows, cost_columns))).tocsr()
+    _, partner = min_weight_full_bipartite_matching(graph)
     kept[~kept] = partner[row] == column
     return candidates.where(kept)
 

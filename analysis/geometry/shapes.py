@@ -8,24 +8,27 @@ import shapely
 from numpy.typing import NDArray
 from rasterio.transform import Affine
 
-from .ground import metres_per_unit
+from ..arrays import Flags
+from .ground import Crs, metres_per_unit
 
 Shapes = NDArray[Any]
 Numbers = NDArray[np.intp]
 
 
-def moved_to(shapes: Shapes, source: Any, target: Any) -> Shapes:
+def moved_to(shapes: Shapes, source: Crs, target: Crs) -> Shapes:
     """Shapes in another CRS. If either is missing, the coordinates are taken as they are."""
     if source is None or target is None or source == target:
         return shapes
     return np.asarray(gpd.GeoSeries(shapes, crs=source).to_crs(target).to_numpy())
 
 
-def shapes_in(layer: gpd.GeoDataFrame, crs: Any) -> Shapes:
+def shapes_in(layer: gpd.GeoDataFrame, crs: Crs) -> Shapes:
+    """The layer's shapes in `crs`, or as they are if either CRS is missing."""
     return moved_to(layer.geometry.to_numpy(), layer.crs, crs)
 
 
-def transformed(shapes: Any, transform: Affine) -> Any:
+def transformed(shapes: Shapes | shapely.Geometry, transform: Affine) -> Any:
+    """One shape, or an array of them, with `transform` applied to every coordinate."""
     return shapely.transform(shapes, lambda xy: np.column_stack(transform * xy.T))
 
 
@@ -40,7 +43,7 @@ def in_metres(layer: gpd.GeoDataFrame, reference: gpd.GeoDataFrame) -> Shapes:
     return np.asarray(transformed(shapes_in(layer, reference.crs), metric(reference)))
 
 
-def only(shapes: Shapes, kept: NDArray[np.bool_]) -> Shapes:
+def only(shapes: Shapes, kept: Flags) -> Shapes:
     """The shapes with the others made missing, so that row numbers still hold."""
     return np.where(kept, shapes, np.array(None))
 

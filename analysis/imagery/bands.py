@@ -37,7 +37,7 @@ class Label:
 
 
 def camera(bands: str) -> str | None:
-    """The preset that `bands` names, whatever its case and spacing."""
+    """The name of the preset that `bands` names, whatever its case and spacing; or None."""
     squeezed = _squeeze(bands)
     return next((name for name in CAMERAS if _squeeze(name) == squeezed), None)
 
@@ -74,7 +74,7 @@ def from_file_names(paths: list[Path]) -> list[Label | None] | None:
 
 
 def wavelength_of(name: str) -> float | None:
-    """The wavelength that a band's name asks of a cube."""
+    """The nanometres that a name such as "red" or "660nm" asks of a cube; None for others."""
     meaning = _meaning(name)
     return meaning if isinstance(meaning, float) else CUBE_ROLES.get(name)
 
@@ -113,7 +113,8 @@ def _labels(meanings: list[str | float | None]) -> list[Label | None] | None:
     for role, (low, usual, high) in ROLES.items():
         near = [value for value in kept if isinstance(value, float) and low <= value <= high]
         if near and role not in kept and len(kept) <= MOST_CAMERA_BANDS:
-            role_at[min((abs(value - usual), value) for value in near)[1]] = role
+            _, nearest = min((abs(value - usual), value) for value in near)
+            role_at[nearest] = role
 
     def label(meaning: str | float | None) -> Label | None:
         if isinstance(meaning, float):

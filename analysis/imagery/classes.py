@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+
+from rasterio.io import DatasetWriter
 
 from ..errors import PhytoscopeError, listed
 from ..tables import styles
@@ -24,10 +25,14 @@ def open_classes(path: Path) -> tuple[Imagery, dict[str, float]]:
         )
     with opened(path) as dataset:
         tags = dataset.tags(1)
-    names = {name: float(key[6:]) for key, name in tags.items() if re.fullmatch(r"CLASS_\d+", key)}
-    return header.imagery(
-        (Band("class", None, header.path, 1),), (File(header.path, (1,), None, True),)
-    ), names
+    names = {
+        name: float(key.removeprefix("CLASS_"))
+        for key, name in tags.items()
+        if re.fullmatch(r"CLASS_\d+", key)
+    }
+    band = Band("class", None, header.path, index=1)
+    file = File(header.path, indexes=(1,), alpha=None, on_grid=True)
+    return header.imagery((band,), (file,)), names
 
 
 def class_values(asked: str, names: dict[str, float], parameter: str) -> list[float]:
@@ -43,13 +48,12 @@ def class_values(asked: str, names: dict[str, float], parameter: str) -> list[fl
 
 
 @contextmanager
-def created_classes(path: Path, like: Imagery, colours: dict[str, str]) -> Iterator[Any]:
+def created_classes(path: Path, like: Imagery, colours: dict[str, str]) -> Iterator[DatasetWriter]:
     """A raster of classes numbered from 1, with their names and colours, and a style for QGIS."""
     options = {"dtype": "uint8", "nodata": 0, "photometric": "palette", "compress": "deflate"}
     with created(path, ["class"], like.whole, like.transform, like.crs, **options) as dataset:
         dataset.update_tags(1, **{f"CLASS_{n}": name for n, name in enumerate(colours, 1)})
-        dataset.write_colormap(
-            1, {n: (*bytes.fromhex(c[1:]), 255) for n, c in enumerate(colours.values(), 1)}
-        )
+        rgba = [(*bytes.fromhex(colour[1:]), 255) for colour in colours.values()]
+        dataset.write_colormap(1, dict(enumerate(rgba, 1)))
         yield dataset
     path.with_suffix(".qml").write_text(styles.paletted(colours), encoding="utf-8")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -18,34 +17,39 @@ from .reader import Imagery, Pixels
 class Index:
     """A formula whose arguments name the bands, or the other indices, that it is made from."""
 
-    formula: Callable[..., Any]
+    formula: Callable[..., Pixels]
     source: str
     needs_scale: bool = False
 
     @cached_property
     def arguments(self) -> list[str]:
+        """The names of the formula's parameters, in order."""
         return list(inspect.signature(self.formula).parameters)
 
 
 STUDY_INDICES = {
     "sr": Index(lambda nir, red: nir / red, "Jordan 1969"),
     "ndvi": Index(lambda nir, red: (nir - red) / (nir + red), "Rouse and others 1974"),
-    "dvi": Index(lambda nir, red: nir - red, "Tucker 1979", True),
+    "dvi": Index(lambda nir, red: nir - red, "Tucker 1979", needs_scale=True),
     "tvi": Index(lambda ndvi: np.sqrt(ndvi + 0.5), "Rouse and others 1974"),
     "evi": Index(
         lambda nir, red, blue: 2.5 * (nir - red) / (nir + 6 * red - 7.5 * blue + 1),
         "Huete and others 1997",
-        True,
+        needs_scale=True,
     ),
-    "savi": Index(lambda nir, red: 1.5 * (nir - red) / (nir + red + 0.5), "Huete 1988", True),
+    "savi": Index(
+        lambda nir, red: 1.5 * (nir - red) / (nir + red + 0.5), "Huete 1988", needs_scale=True
+    ),
     "osavi": Index(
-        lambda nir, red: (nir - red) / (nir + red + 0.16), "Rondeaux and others 1996", True
+        lambda nir, red: (nir - red) / (nir + red + 0.16),
+        "Rondeaux and others 1996",
+        needs_scale=True,
     ),
-    "osavi2": Index(lambda osavi: 1.16 * osavi, "Haboudane and others 2002", True),
+    "osavi2": Index(lambda osavi: 1.16 * osavi, "Haboudane and others 2002", needs_scale=True),
     "mtvi": Index(
         lambda nir, red, green: 1.2 * (1.2 * (nir - green) - 2.5 * (red - green)),
         "Haboudane and others 2004",
-        True,
+        needs_scale=True,
     ),
     "cigreen": Index(lambda nir, green: nir / green - 1, "Gitelson and others 2003"),
     "gndvi": Index(lambda nir, green: (nir - green) / (nir + green), "Gitelson and others 1996"),
@@ -57,9 +61,11 @@ STUDY_INDICES = {
     "tcari": Index(
         lambda rededge, red, green: 3 * ((rededge - red) - 0.2 * (rededge - green) * rededge / red),
         "Haboudane and others 2002",
-        True,
+        needs_scale=True,
     ),
-    "tcari_osavi": Index(lambda tcari, osavi2: tcari / osavi2, "Haboudane and others 2002", True),
+    "tcari_osavi": Index(
+        lambda tcari, osavi2: tcari / osavi2, "Haboudane and others 2002", needs_scale=True
+    ),
 }
 VISIBLE_INDICES = {
     "rcc": Index(lambda red, green, blue: red / (red + green + blue), "Gillespie and others 1987"),
@@ -88,7 +94,7 @@ VISIBLE_INDICES = {
     "tgi": Index(
         lambda red, green, blue: -0.5 * (190 * (red - green) - 120 * (red - blue)),
         "Hunt and others 2013",
-        True,
+        needs_scale=True,
     ),
 }
 CUBE_INDICES = {
@@ -117,6 +123,7 @@ class Planes(dict[str, Pixels]):
 
     @classmethod
     def of(cls, image: Imagery, values: Pixels) -> "Planes":
+        """The planes of `values`, whose first axis runs over the image's bands."""
         planes = cls(zip(image.band_names, values, strict=True))
         planes.is_cube = image.is_cube
         return planes
@@ -139,12 +146,14 @@ def bands_needed(names: Sequence[str], is_cube: bool) -> list[str]:
 
 
 def possible_indices(image: Imagery, candidates: Iterable[str]) -> list[str]:
+    """Those of `candidates` for which the image has every band, in their order."""
     return [
         name for name in candidates if all(map(image.band, bands_needed([name], image.is_cube)))
     ]
 
 
 def canopy_index(image: Imagery) -> str | None:
+    """The first index of `CANOPY_THRESHOLDS` that the image has the bands for, or None."""
     return next(iter(possible_indices(image, CANOPY_THRESHOLDS)), None)
 
 
@@ -166,12 +175,12 @@ def choose_indices(image: Imagery, asked: str) -> list[str]:
 
 
 def _default_indices(image: Imagery) -> list[str]:
-    names = possible_indices(image, STUDY_INDICES | CUBE_INDICES if image.band("nir") else INDICES)
+    candidates = (STUDY_INDICES | CUBE_INDICES) if image.band("nir") else INDICES
+    names = possible_indices(image, candidates)
     if image.units == "counts" and (unsafe := [n for n in names if INDICES[n].needs_scale]):
         warn(
             f"The scale of {image.name} is unknown, so these are left out: {listed(unsafe)}. To "
-            "get "
-            "them, set SCALE to the stored value that means 100%."
+            "get them, set SCALE to the stored value that means 100%."
         )
         names = [name for name in names if name not in unsafe]
     if not names:

@@ -53,10 +53,11 @@ def joined(images: Sequence[Imagery]) -> list[Imagery]:
     first, second = np.array(pairs, int).reshape(-1, 2).T
     links = coo_array((np.ones(len(pairs)), (first, second)), shape=(len(images),) * 2)
     count, member_of = connected_components(links, directed=False)
-    sets = [[images[n] for n in np.flatnonzero(member_of == one).tolist()] for one in range(count)]
+    members = (np.flatnonzero(member_of == number).tolist() for number in range(count))
+    sets = [[images[n] for n in numbers] for numbers in members]
     if pairs:
         state(f"The {len(images)} rasters are tiles of {count} mosaic{'s' if count > 1 else ''}.")
-    return [_mosaic(tiles) if tiles[1:] else tiles[0] for tiles in sets]
+    return [_mosaic(tiles) if len(tiles) > 1 else tiles[0] for tiles in sets]
 
 
 def _window_in(image: Imagery, grid: Imagery) -> Window | None:
@@ -83,7 +84,8 @@ def _are_tiles(one: Imagery, other: Imagery) -> bool:
     theirs = []
     for share in _SAMPLED:
         left = shared.col_off + int(share * (shared.width - width))
-        piece = Window(left, shared.row_off + int(share * (shared.height - height)), width, height)
+        top = shared.row_off + int(share * (shared.height - height))
+        piece = Window(left, top, width, height)
         ours.append(one.read(piece).ravel())
         theirs.append(other.read(Window.from_slices(*slices_within(piece, place))).ravel())
     values = np.array([np.concatenate(ours), np.concatenate(theirs)])
@@ -102,9 +104,8 @@ def _mosaic(tiles: list[Imagery]) -> Mosaic:
     ]
     whole = union(*places)
     own = {
-        "bands": tuple(
-            replace(band, gain=1, offset=0) for band in first.bands
-        ),  # tiles scale theirs
+        # Each tile applies its own gain and offset.
+        "bands": tuple(replace(band, gain=1, offset=0) for band in first.bands),
         "files": tuple(file for tile in tiles for file in tile.files),
         "height": whole.height,
         "width": whole.width,

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from rasterio.crs import CRS
 from rasterio.enums import Interleaving, MaskFlags
+from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 
 from .. import provenance
@@ -16,7 +17,7 @@ from ..errors import PhytoscopeError, listed
 from ..folders import visible_files
 from . import bands as naming
 from .plausibility import check_band_order
-from .reader import UNIT_NAMES, Band, File, Imagery, opened
+from .reader import UNIT_NAMES, Band, File, Imagery, Units, opened
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".jpg", ".jpeg", ".png", ".vrt", ".jp2", ".hdr"}
 _ENVI_DATA_SUFFIXES = ("", ".raw", ".img", ".dat", ".bil", ".bip", ".bsq")
@@ -35,7 +36,7 @@ class Header:
     height: int
     width: int
     transform: Affine
-    crs: Any
+    crs: CRS | None
     dtype: str
     nodata: float | None
     block_shape: tuple[int, int]
@@ -54,14 +55,22 @@ class Header:
 
     def imagery(self, bands: tuple[Band, ...], files: tuple[File, ...]) -> Imagery:
         """These bands on this file's grid."""
-        grid = self.height, self.width, self.transform, self.crs
         return Imagery(
-            self.path.name, bands, files, *grid, self.dtype, self.nodata, self.block_shape
+            name=self.path.name,
+            bands=bands,
+            files=files,
+            height=self.height,
+            width=self.width,
+            transform=self.transform,
+            crs=self.crs,
+            dtype=self.dtype,
+            nodata=self.nodata,
+            block_shape=self.block_shape,
         )
 
 
 def raster_paths(rasters: Sequence[Path], folder: Path | None) -> list[Path]:
-    """The files of INPUT or of IMAGES."""
+    """The files of INPUT (`rasters`), or the images in IMAGES (`folder`). Exactly one is given."""
     if bool(rasters) == (folder is not None):
         raise PhytoscopeError("Give the imagery either as INPUT (rasters) or as IMAGES (a folder).")
     if folder is None:
@@ -85,7 +94,9 @@ def _data_file(header: Path) -> Path:
     )
 
 
-def _envi_facts(dataset: Any, descriptions: list[str]) -> tuple[list[str], tuple[float, ...]]:
+def _envi_facts(
+    dataset: DatasetReader, descriptions: list[str]
+) -> tuple[list[str], tuple[float, ...]]:
     """Descriptions with bad bands marked to skip, and scales; GDAL applies neither."""
     envi = dataset.tags(ns="ENVI")
     good = re.findall(r"[\d.]+", envi.get("bbl", "")) or ["1"] * dataset.count
@@ -101,13 +112,13 @@ def _envi_facts(dataset: Any, descriptions: list[str]) -> tuple[list[str], tuple
 
 
 def read_header(path: Path) -> Header:
+    """A raster's header, or an ENVI cube's by its .hdr. Its history joins this run's record."""
     path = (_data_file(path) if path.suffix.lower() == ".hdr" else path).absolute()
     with opened(path) as dataset:
         if not 0 < dataset.count <= MOST_BANDS or dataset.width * dataset.height > MOST_PIXELS:
             raise PhytoscopeError(
                 f"{path.name} must have 1 to {MOST_BANDS:,} bands, and at most {MOST_PIXELS:,} "
-                "pixels. Export the part "
-                "that you need as a GeoTIFF."
+                "pixels. Export the part that you need as a GeoTIFF."
             )
         descriptions = [
             dataset.tags(index).get("wavelength") or description or ""
@@ -121,25 +132,25 @@ def read_header(path: Path) -> Header:
             ) from error
         provenance.inherit(dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", ""))
         return Header(
-            path,
-            dataset.height,
-            dataset.width,
-            Affine.scale(1, -1) if dataset.transform.is_identity else dataset.transform,
-            dataset.crs or None,
-            dataset.dtypes[0],
-            dataset.nodata,
-            dataset.block_shapes[0],
-            descriptions,
-            [colour.name for colour in dataset.colorinterp],
-            scales,
-            dataset.offsets,
-            dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
-            dataset.count == 1 or dataset.interleaving != Interleaving.pixel,
-            _stamp(path, dataset),
+            path=path,
+            height=dataset.height,
+            width=dataset.width,
+            transform=Affine.scale(1, -1) if dataset.transform.is_identity else dataset.transform,
+            crs=dataset.crs or None,
+            dtype=dataset.dtypes[0],
+            nodata=dataset.nodata,
+            block_shape=dataset.block_shapes[0],
+            descriptions=descriptions,
+            colours=[colour.name for colour in dataset.colorinterp],
+            scales=scales,
+            offsets=dataset.offsets,
+            masked=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
+            by_band=dataset.count == 1 or dataset.interleaving != Interleaving.pixel,
+            stamp=_stamp(path, dataset),
         )
 
 
-def _stamp(path: Path, dataset: Any) -> str:
+def _stamp(path: Path, dataset: DatasetReader) -> str:
     """Text that changes with any file that the pixels come from."""
     files = [Path(name) for name in dataset.files]
     if dataset.driver == "VRT":
@@ -156,7 +167,7 @@ def open_images(
     """One `Imagery` for each file, or one in all when the files hold a band each."""
     headers = [read_header(path) for path in raster_paths(rasters, folder)]
     per_band = all(header.count == 1 for header in headers)
-    if per_band and len(bands.split(",")) == 1 and bands and not naming.camera(bands):
+    if per_band and len(bands.split(",")) == 1 and not _is_preset(bands):
         per_band = False
     groups = [headers] if per_band else [[header] for header in headers]
     images = [_scaled(_assembled(group, bands), bands, scale) for group in groups]
@@ -170,7 +181,7 @@ def open_images(
 
 
 def open_image(rasters: Sequence[Path], bands: str = "", scale: float | None = None) -> Imagery:
-    """The one image that these files make up."""
+    """The one image that these files make up. Raises if they make up several."""
     images = open_images(rasters, None, bands, scale)
     if len(images) > 1:
         raise PhytoscopeError(
@@ -200,12 +211,12 @@ def _assembled(headers: list[Header], bands: str) -> Imagery:
         places = [(first, index) for index in range(len(first.colours))]
     named = [
         Band(
-            label.name,
-            label.wavelength,
-            header.path,
-            index + 1,
-            header.scales[index],
-            header.offsets[index],
+            name=label.name,
+            wavelength=label.wavelength,
+            path=header.path,
+            index=index + 1,
+            gain=header.scales[index],
+            offset=header.offsets[index],
         )
         for label, (header, index) in zip(_labels(headers, places, bands), places, strict=True)
         if label
@@ -228,12 +239,13 @@ def _labels(
     by_file_name = None
     if first.count == 1:
         by_file_name = naming.from_file_names([header.path for header in headers])
-    described = naming.from_descriptions([header.descriptions[index] for header, index in places])
-    own = described or by_file_name
+    descriptions = [header.descriptions[index] for header, index in places]
+    own = naming.from_descriptions(descriptions) or by_file_name
     if not _is_preset(bands):
         chosen = naming.from_choice(bands, len(places), source)
-        bad = (header.descriptions[index] == "-" for header, index in places)
-        return [None if is_bad else label for label, is_bad in zip(chosen, bad, strict=True)]
+        return [
+            None if text == "-" else label for label, text in zip(chosen, descriptions, strict=True)
+        ]
     # A preset states a usual order, so a file that names its own bands knows better.
     if own:
         return own
@@ -242,10 +254,8 @@ def _labels(
     if len(headers) == 1 and first.colours[: first.count] == _RGB and _alpha_is_a_mask(first):
         return naming.from_choice("rgb", 3, source)
     if len(places) > naming.MOST_CAMERA_BANDS:  # much can be done with a cube without wavelengths
-        good = [
-            (n, header.descriptions[index] != "-") for n, (header, index) in enumerate(places, 1)
-        ]
-        return [naming.Label(f"band{number}") if is_good else None for number, is_good in good]
+        numbered = enumerate(descriptions, 1)
+        return [None if text == "-" else naming.Label(f"band{n}") for n, text in numbered]
     raise PhytoscopeError(f"Nothing in {source} says which band is which. {naming.HOW_TO_NAME}")
 
 
@@ -263,22 +273,21 @@ def _file(header: Header, first: Header, bands: list[Band]) -> File:
     last = len(header.colours)
     is_alpha = "alpha" in (header.colours[-1], header.descriptions[-1].lower())
     has_alpha = is_alpha and last not in indexes and (last != 4 or _alpha_is_a_mask(header))
-    on_grid = (
-        (header.height, header.width, header.crs) == (first.height, first.width, first.crs)
-    ) and (~first.transform * header.transform).almost_equals(Affine.identity(), 1e-6)
+    same = (header.height, header.width, header.crs) == (first.height, first.width, first.crs)
+    on_grid = same and (~first.transform * header.transform).almost_equals(Affine.identity(), 1e-6)
     if not on_grid and None in (first.crs, header.crs):
         raise PhytoscopeError(
             f"{header.path.name} and {first.path.name} differ in size and are not georeferenced, "
             "so their bands cannot be matched. Export all bands on one grid."
         )
     return File(
-        header.path,
-        indexes,
-        last if has_alpha else None,
-        on_grid,
-        header.masked,
-        header.by_band,
-        header.stamp,
+        path=header.path,
+        indexes=indexes,
+        alpha=last if has_alpha else None,
+        on_grid=on_grid,
+        masked=header.masked,
+        by_band=header.by_band,
+        stamp=header.stamp,
     )
 
 
@@ -297,11 +306,14 @@ def _scaled(image: Imagery, bands: str, scale: float | None) -> Imagery:
         _check_scale(image, scale)
     elif image.dtype.startswith("float"):
         bright = np.percentile(image.sample(), 99)
-        scale = 1 if bright <= _BRIGHTEST_REFLECTANCE else 255 if is_rgb and bright <= 255 else None
+        if bright <= _BRIGHTEST_REFLECTANCE:
+            scale = 1
+        elif is_rgb and bright <= 255:
+            scale = 255
     if scale is None:
         return image
-    units = "colour" if is_rgb and scale == 255 else "reflectance"
-    return replace(_divided(image, scale), units=units)  # type: ignore[arg-type]
+    units: Units = "colour" if is_rgb and scale == 255 else "reflectance"
+    return replace(_divided(image, scale), units=units)
 
 
 def _divided(image: Imagery, scale: float) -> Imagery:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from rasterio.crs import CRS
 
+from ..arrays import Flags
 from ..errors import PhytoscopeError, listed
 from ..geometry.shapes import Numbers, Shapes, centres, moved_to, shapes_in, transformed
 from ..tables.columns import find_column
@@ -34,7 +35,8 @@ def _names_at(image: Imagery, shapes: Shapes) -> NDArray[np.object_]:
     return names
 
 
-def footprint(image: Imagery) -> Any:
+def footprint(image: Imagery) -> shapely.Polygon:
+    """The image's rectangle in its own CRS, nodata included."""
     return transformed(shapely.box(0, 0, image.width, image.height), image.transform)
 
 
@@ -43,7 +45,8 @@ def image_key(name: object) -> str:
     return PurePath(str(name).strip().replace("\\", "/")).name.casefold()
 
 
-def image_keys(layer: gpd.GeoDataFrame) -> NDArray[Any] | None:
+def image_keys(layer: gpd.GeoDataFrame) -> NDArray[np.object_] | None:
+    """Each row's `image_key`, or "" where it names no image; None without a column `image`."""
     column = find_column(layer, "image")
     if column is None:
         return None
@@ -53,7 +56,7 @@ def image_keys(layer: gpd.GeoDataFrame) -> NDArray[Any] | None:
 
 def same_image(
     first: gpd.GeoDataFrame, second: gpd.GeoDataFrame
-) -> Callable[[Numbers, Numbers], NDArray[np.bool_]]:
+) -> Callable[[Numbers, Numbers], Flags]:
     """A test of which pairs of rows can be the same place.
 
     Photos share their coordinates, and so do flights over one field, so there the `image` columns
@@ -73,7 +76,7 @@ def same_image(
     return lambda rows, _: np.ones(len(rows), bool)
 
 
-def seam_doubles(plants: gpd.GeoDataFrame) -> NDArray[np.bool_]:
+def seam_doubles(plants: gpd.GeoDataFrame) -> Flags:
     """Which rows repeat a plant, or a part of one, that was also found in a neighbouring image.
 
     Raises if so many do that the images must be different flights.
@@ -88,10 +91,9 @@ def seam_doubles(plants: gpd.GeoDataFrame) -> NDArray[np.bool_]:
     one, other = shapely.STRtree(shapes).query(shapes, "dwithin", size / 10)
     area = shapely.area(shapes)
     shared = shapely.area(shapely.intersection(shapes[one], shapes[other]))
-    together = np.maximum(bounds[one, 2:], bounds[other, 2:]) - np.minimum(
-        bounds[one, :2], bounds[other, :2]
-    )
-    is_same = (shared >= area[one] / 2) | (together.max(axis=1) <= 1.3 * size)
+    low = np.minimum(bounds[one, :2], bounds[other, :2])
+    high = np.maximum(bounds[one, 2:], bounds[other, 2:])
+    is_same = (shared >= area[one] / 2) | ((high - low).max(axis=1) <= 1.3 * size)
     is_lesser = (area[one] < area[other]) | ((area[one] == area[other]) & (one > other))
     doubles[one[is_same & is_lesser & (images[one] != images[other])]] = True
     if doubles.sum() > 0.25 * len(plants):
@@ -120,9 +122,8 @@ def rows_by_image(
     if column:
         exact = {name: number for number, image in enumerate(images) for name in image.names}
         loose = {image_key(name): number for name, number in exact.items()}
-        found = {
-            n: exact.get(n, loose.get(image_key(n), -1)) for n in layer[column].dropna().unique()
-        }
+        names = layer[column].dropna().unique()
+        found = {name: exact.get(name, loose.get(image_key(name), -1)) for name in names}
         owner = layer[column].map(found).fillna(-1).to_numpy(int, copy=True)
     by_position = (owner < 0) & (column is None or images[0].crs is not None)
     shapes = {crs: shapes_in(layer, crs) for crs in {image.crs for image in images}}
@@ -144,11 +145,11 @@ def rows_by_image(
 
 
 def _claim(
-    owner: NDArray[Any],
-    free: NDArray[np.bool_],
+    owner: Numbers,
+    free: Flags,
     touching: list[Numbers],
     images: Sequence[Imagery],
-    shapes: dict[Any, Shapes],
+    shapes: dict[CRS | None, Shapes],
 ) -> None:
     """Give each free row to the image in which it lies deepest."""
     if len(images) == 1:

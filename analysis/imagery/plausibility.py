@@ -11,7 +11,10 @@ _MOST_IMAGES = 6
 
 
 def check_band_order(images: list[Imagery]) -> None:
-    """Only a sample that is wrong nearly throughout counts, since roofs and water can look so."""
+    """Raise if, with the bands as named, the canopy is darker in NIR than in red or red edge.
+
+    Only a sample that is wrong nearly throughout counts, since roofs and water can look so.
+    """
     first = images[0]
     roles = [role for role in ("green", "red", "rededge", "nir") if first.band(role)]
     if not {"red", "nir"} <= set(roles) or (first.is_cube and first.units == "counts"):
@@ -25,7 +28,8 @@ def check_band_order(images: list[Imagery]) -> None:
     nir = band["nir"]
     # In raw counts each band has a gain of its own, so only a gross difference means anything.
     calibrated = first.units == "reflectance"
-    dark = (red > (1.2 if calibrated else 2.5) * nir) & (red > 1.3 * band.get("green", nir))
+    most_ratio = 1.2 if calibrated else 2.5
+    dark = (red > most_ratio * nir) & (red > 1.3 * band.get("green", nir))
     if dark.sum() > max(0.1 * len(red), 10 * (nir > 1.5 * red).sum()):
         raise _impossible(first, "red")
     if calibrated and "rededge" in band:

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -11,6 +10,7 @@ from rasterio.features import rasterize
 from rasterio.transform import Affine
 from rasterio.windows import Window, subdivide
 
+from ..arrays import Flags, Floats
 from ..blocks import map_blocks
 from ..errors import present
 from ..long_runs import map_long_run
@@ -20,6 +20,7 @@ from .writer import TILE, created, output_windows, windows_like, write_like
 
 
 def write_stack(image: Imagery, path: Path) -> None:
+    """Write the image's bands to one GeoTIFF, in their stored numbers."""
     windows = windows_like(image, image.whole)
     blocks = map_blocks(image.read_stored, windows, most_at_once=3)
     write_like(path, image, image.whole, image.transform, zip(windows, blocks, strict=True))
@@ -36,27 +37,28 @@ class _Indexing:
         results = []
         for tile in subdivide(window, TILE, TILE):
             planes = Planes.of(self.image, values[:, *slices_within(tile, window)].copy())
-            results.append(
-                result := np.empty((len(self.names), tile.height, tile.width), np.float32)
-            )
+            result = np.empty((len(self.names), tile.height, tile.width), np.float32)
             for plane, name in zip(result, self.names, strict=True):
                 plane[:] = planes[name]
                 if (infinite := np.isinf(plane)).any():
                     plane[infinite] = np.nan
+            results.append(result)
         return results
 
 
 def write_indices(image: Imagery, names: list[str], path: Path) -> None:
+    """Write a float32 GeoTIFF with a band for each index, which is NaN where it is undefined."""
     indexing = _Indexing(image.keeping(bands_needed(names, image.is_cube)), names)
     windows = output_windows(image.whole, image.striped)
     with created(path, names, image.whole, image.transform, image.crs) as dataset:
-        blocks = map_long_run(indexing, windows, [repr(indexing)], 2 if image.striped else 6)
+        most_at_once = 2 if image.striped else 6
+        blocks = map_long_run(indexing, windows, [repr(indexing)], most_at_once)
         for tiles, window in zip(blocks, windows, strict=True):
             for values, tile in zip(tiles, subdivide(window, TILE, TILE), strict=True):
                 dataset.write(values, window=tile)
 
 
-def inside(shape: Any, window: Window) -> Any:
+def inside(shape: shapely.Geometry, window: Window) -> Flags:
     """Which of a window's pixels have their centre in a shape given in pixel coordinates."""
     left, top, width, height = window.flatten()
     burned = np.zeros((height, width), np.uint8)
@@ -66,11 +68,12 @@ def inside(shape: Any, window: Window) -> Any:
     return burned.view(bool)
 
 
-def warp_plan(to_source: Affine, window: Window, limit: Window) -> tuple[Window, Any]:
+def warp_plan(to_source: Affine, window: Window, limit: Window) -> tuple[Window, Floats]:
     """The part of the source, within `limit`, that fills `window`; and OpenCV's matrix for it."""
     left, top, right, bottom = bounds_of(window)
     x, y = to_source * (np.array([left, right] * 2), np.array([top, top, bottom, bottom]))
-    source = present(overlap(grown(covering((x.min(), y.min(), x.max(), y.max())), 2), limit))
+    reach = covering((x.min(), y.min(), x.max(), y.max()))
+    source = present(overlap(grown(reach, 2), limit))
     # OpenCV puts a pixel's centre, not its corner, on whole numbers.
     move = (
         Affine.translation(-left - 0.5, -top - 0.5)
@@ -84,7 +87,7 @@ def warp_plan(to_source: Affine, window: Window, limit: Window) -> tuple[Window,
 class _Rotating:
     image: Imagery
     to_source: Affine
-    boundary: Any  # in the output's pixels
+    boundary: shapely.Geometry  # in the output's pixels
 
     def __call__(self, window: Window) -> Pixels:
         import cv2
@@ -103,8 +106,11 @@ class _Rotating:
         return np.where(kept, np.where(np.isnan(smooth), nearest, smooth), np.float32(np.nan))
 
 
-def write_rotated(image: Imagery, boundary: Any, angle: float, path: Path) -> None:
-    """The part inside `boundary`, on square pixels whose rows run at `angle` from east."""
+def write_rotated(image: Imagery, boundary: shapely.Geometry, angle: float, path: Path) -> None:
+    """Write the part inside `boundary`, on square pixels whose rows run at `angle`.
+
+    `boundary` is in the image's CRS, and `angle` in degrees anticlockwise from east.
+    """
     from ..geometry.shapes import transformed
 
     size = math.sqrt(math.prod(image.pixel_size))
@@ -115,6 +121,5 @@ def write_rotated(image: Imagery, boundary: Any, angle: float, path: Path) -> No
     area = Window(0, 0, reach.width, reach.height)
     windows = windows_like(image, area) if image.is_cube else output_windows(area)
     rotating = _Rotating(image, ~image.transform * transform, transformed(boundary, ~transform))
-    write_like(
-        path, image, area, transform, zip(windows, map_blocks(rotating, windows), strict=True)
-    )
+    blocks = map_blocks(rotating, windows)
+    write_like(path, image, area, transform, zip(windows, blocks, strict=True))

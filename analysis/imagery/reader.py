@@ -6,16 +6,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from rasterio.crs import CRS
 from rasterio.errors import RasterioError
+from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window, subdivide
 
+from ..arrays import Flags
 from ..errors import PhytoscopeError, listed
 from .bands import MOST_CAMERA_BANDS, wavelength_of
 
@@ -33,7 +36,7 @@ _LOWEST_REAL_VALUE = -5000
 
 
 @contextmanager
-def opened(path: Path, **options: Any) -> Iterator[Any]:
+def opened(path: Path, **options: object) -> Iterator[DatasetReader]:
     """Open a raster, turning GDAL's failures into advice. `options` configure GDAL."""
     try:
         # Every window is read once, so a larger cache would only take memory.
@@ -77,10 +80,10 @@ class File:
     stamp: str = ""  # changes when the file does, so that no run resumes across that
 
     @property
-    def options(self) -> dict[str, Any]:
-        """For reading pixels."""
+    def options(self) -> dict[str, bool | str]:
+        """GDAL's settings for reading its pixels fast, to pass to `opened`."""
         # Mapping doubles the speed of an uncompressed TIFF stored by band, and halves others'.
-        options: dict[str, Any] = {"GTIFF_VIRTUAL_MEM_IO": self.by_band}
+        options: dict[str, bool | str] = {"GTIFF_VIRTUAL_MEM_IO": self.by_band}
         if self.on_grid and self.path.suffix.lower() in (".tif", ".tiff"):
             # Reading the CRS is most of the cost of opening.
             options["GDAL_GEOREF_SOURCES"] = "NONE"
@@ -100,7 +103,7 @@ class Imagery:
     height: int
     width: int
     transform: Affine
-    crs: Any
+    crs: CRS | None
     dtype: str
     nodata: float | None
     block_shape: tuple[int, int]
@@ -110,6 +113,7 @@ class Imagery:
 
     @property
     def band_names(self) -> list[str]:
+        """The bands' names, in the order in which `read` gives them."""
         return [band.name for band in self.bands]
 
     @property
@@ -124,6 +128,7 @@ class Imagery:
 
     @property
     def whole(self) -> Window:
+        """The window that covers every pixel."""
         return Window(0, 0, self.width, self.height)
 
     @property
@@ -146,7 +151,10 @@ class Imagery:
         return math.hypot(step.a, step.d), math.hypot(step.b, step.e)
 
     def select(self, names: Sequence[str], needed_by: str) -> "Imagery":
-        """The same image with only these bands, in this order."""
+        """The same image with only these bands, in this order.
+
+        If one is missing, the error's message starts with `needed_by`.
+        """
         found = [self.band(name) for name in names]
         if missing := [name for name, band in zip(names, found, strict=True) if band is None]:
             has = listed(self.band_names)
@@ -163,25 +171,24 @@ class Imagery:
     def alone(self) -> "Imagery":
         """The same, but blind to nodata in the bands that were not selected."""
         used = {(band.path, band.index) for band in self.bands}
-        files = (
-            replace(f, indexes=tuple(n for n in f.indexes if (f.path, n) in used))
-            for f in self.files
-        )
-        return replace(self, files=tuple(file for file in files if file.indexes))
+        files = []
+        for file in self.files:
+            if indexes := tuple(n for n in file.indexes if (file.path, n) in used):
+                files.append(replace(file, indexes=indexes))
+        return replace(self, files=tuple(files))
 
     def band(self, name: str) -> Band | None:
         """The band of this name; in a cube, the one nearest to that wavelength, if one is near."""
         if exact := self._by_name.get(name):
             return exact
         wanted = wavelength_of(name) if self.is_cube else None
-        known = [
-            (abs(b.wavelength - wanted), n)
-            for n, b in enumerate(self.bands)
-            if b.wavelength and wanted
+        gaps = [
+            (abs(band.wavelength - wanted), number)
+            for number, band in enumerate(self.bands)
+            if band.wavelength and wanted
         ]
-        if known and min(known)[0] <= _NEAR_NANOMETRES:
-            return replace(self.bands[min(known)[1]], name=name)
-        return None
+        gap, nearest = min(gaps, default=(math.inf, 0))
+        return replace(self.bands[nearest], name=name) if gap <= _NEAR_NANOMETRES else None
 
     @cached_property
     def _by_name(self) -> dict[str, Band]:
@@ -195,7 +202,10 @@ class Imagery:
         return replace(self, bands=tuple(band for band in self.bands if band.name in names))
 
     def window_shape(self, pixels: int = BLOCK_PIXELS) -> tuple[int, int]:
-        """A window of about this many pixels that follows the file's own blocks."""
+        """The height and width of a window of about `pixels` that follows the file's blocks.
+
+        With more than eight bands, the window is smaller in proportion.
+        """
         block_height, block_width = self.block_shape
         pixels = pixels * 8 // max(8, len(self.bands))
         width = self.width
@@ -205,6 +215,7 @@ class Imagery:
         return height - height % block_height or height, width
 
     def windows(self, pixels: int = BLOCK_PIXELS) -> list[Window]:
+        """Windows of `window_shape` that cover the image without overlap."""
         return list(subdivide(self.whole, *self.window_shape(pixels)))
 
     def holding(self, window: Window) -> "Imagery":
@@ -212,9 +223,11 @@ class Imagery:
         return replace(self, held=(window, self.read(window)))
 
     def read(self, window: Window) -> Pixels:
-        """Values as (bands, rows, columns). The window may reach past the image."""
-        if self.held and overlap(window, self.held[0]) == window:
-            return self.held[1][:, *slices_within(window, self.held[0])].copy()
+        """Values as (bands, rows, columns); NaN for nodata and past the image's edges."""
+        if self.held:
+            held_window, held_values = self.held
+            if overlap(window, held_window) == window:
+                return held_values[:, *slices_within(window, held_window)].copy()
         values = self.read_stored(window)
         for plane, band in zip(values, self.bands, strict=True):
             if band.gain != 1:
@@ -239,11 +252,10 @@ class Imagery:
         if self.is_cube:  # each read of so many bands has a high fixed cost
             windows = self.windows(2**16)
             pieces = pieces // 2
+        step = 1 if self.is_cube else 7
         found: list[Pixels] = []
         for number in np.random.default_rng(0).permutation(len(windows)):
-            values = self.read(windows[number]).reshape(len(self.bands), -1)[
-                :, :: 1 if self.is_cube else 7
-            ]
+            values = self.read(windows[number]).reshape(len(self.bands), -1)[:, ::step]
             if (valid := ~np.isnan(values[0])).any():
                 found.append(values[:, valid])
             if len(found) == pieces:
@@ -253,14 +265,14 @@ class Imagery:
         return np.concatenate(found, axis=1)
 
     def _read_inside(self, window: Window) -> Pixels:
-        parts = [self._read_file(file, window) for file in self.files]
+        parts, masks = zip(*(self._read_file(file, window) for file in self.files), strict=True)
         places = ((file.path, index) for file in self.files for index in file.indexes)
         stored = {place: number for number, place in enumerate(places)}
-        values = parts[0][0] if len(parts) == 1 else np.concatenate([part for part, _ in parts])
+        values: Pixels = parts[0] if len(parts) == 1 else np.concatenate(parts)
         order = [stored[band.path, band.index] for band in self.bands]
         if order != list(range(len(stored))):
             values = values[order]
-        for _, invalid in parts:
+        for invalid in masks:
             if invalid is None:
                 continue
             if self.is_cube and invalid.mean() < 0.2:
@@ -269,7 +281,7 @@ class Imagery:
                 np.copyto(values, np.float32(np.nan), where=invalid)
         return values
 
-    def _read_file(self, file: File, window: Window) -> tuple[Pixels, NDArray[np.bool_] | None]:
+    def _read_file(self, file: File, window: Window) -> tuple[Pixels, Flags | None]:
         with ExitStack() as stack:
             dataset = stack.enter_context(opened(file.path, **file.options))
             nodata = dataset.nodata
@@ -288,7 +300,7 @@ class Imagery:
         return values, np.logical_or.reduce(found) if found else None
 
 
-def _nodata_mask(values: Pixels, nodata: float | None) -> NDArray[np.bool_] | None:
+def _nodata_mask(values: Pixels, nodata: float | None) -> Flags | None:
     """Which pixels hold no data, or None if all hold some."""
     if len(values) <= MOST_CAMERA_BANDS:  # a quicker look, which a cube's noise would defeat
         lowest = values.min()
@@ -311,6 +323,7 @@ def _nodata_mask(values: Pixels, nodata: float | None) -> NDArray[np.bool_] | No
 
 
 def overlap(first: Window, second: Window) -> Window | None:
+    """The window that both cover, or None if they share no pixel."""
     left = max(first.col_off, second.col_off)
     top = max(first.row_off, second.row_off)
     right = min(first.col_off + first.width, second.col_off + second.width)
@@ -319,23 +332,26 @@ def overlap(first: Window, second: Window) -> Window | None:
 
 
 def grown(window: Window, margin: int) -> Window:
+    """The window with `margin` more pixels on every side."""
     left, top, width, height = window.flatten()
     return Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
 
 
 def covering(bounds: Sequence[float]) -> Window:
     """The smallest window that holds (left, top, right, bottom) in pixels."""
-    left = math.floor(bounds[0])
-    top = math.floor(bounds[1])
-    return Window(left, top, math.ceil(bounds[2]) - left, math.ceil(bounds[3]) - top)
+    left, top = map(math.floor, bounds[:2])
+    right, bottom = map(math.ceil, bounds[2:])
+    return Window(left, top, right - left, bottom - top)
 
 
 def bounds_of(window: Window) -> tuple[int, int, int, int]:
+    """The window's left, top, right and bottom edges, in pixels."""
     left, top, width, height = window.flatten()
     return left, top, left + width, top + height
 
 
 def slices_within(inner: Window, outer: Window) -> tuple[slice, slice]:
+    """The rows and columns of `inner` in an array that holds `outer`."""
     top = inner.row_off - outer.row_off
     left = inner.col_off - outer.col_off
     return slice(top, top + inner.height), slice(left, left + inner.width)

@@ -15,7 +15,10 @@ from .reader import BLOCK_PIXELS, Imagery, Pixels, overlap, slices_within
 
 @dataclass(frozen=True)
 class Resampled:
-    """The zooms are simple fractions, so a pixel is the same whichever window it is read in."""
+    """An image read with `zoom_x` by `zoom_y` pixels for each of its own.
+
+    The zooms are simple fractions, so a pixel is the same whichever window it is read in.
+    """
 
     source: Imagery
     zoom_x: Fraction
@@ -23,12 +26,13 @@ class Resampled:
 
     @classmethod
     def at(cls, source: Imagery, pixel_size: float) -> "Resampled":
-        """Square pixels of this size on the ground, to within 2%."""
+        """The source on square pixels of this size in metres, to within 2%."""
         along_x, along_y = (_simple_fraction(size / pixel_size) for size in source.pixel_size)
         return cls(source, along_x, along_y)
 
     @property
     def whole(self) -> Window:
+        """The window that covers the source, in zoomed pixels."""
         width = self.source.width * self.zoom_x
         height = self.source.height * self.zoom_y
         return Window(0, 0, math.ceil(width), math.ceil(height))
@@ -40,6 +44,7 @@ class Resampled:
 
     @property
     def transform(self) -> Affine:
+        """From these pixels to the source's CRS."""
         return self.source.transform * ~self.zoom
 
     def read(self, window: Window) -> Pixels:
@@ -66,10 +71,9 @@ class Resampled:
         method = cv2.INTER_AREA if max(zooms) <= 1 else cv2.INTER_LINEAR
         for plane, out in zip(self.source.read(inside), target, strict=True):
             # Repeating the edge stops the void beyond it from eating the outermost pixels.
-            padded = (
-                cv2.copyMakeBorder(plane, *border, cv2.BORDER_REPLICATE) if any(border) else plane
-            )
-            resized = cv2.resize(padded, (width, height), interpolation=method)
+            if any(border):
+                plane = cv2.copyMakeBorder(plane, *border, cv2.BORDER_REPLICATE)
+            resized = cv2.resize(plane, (width, height), interpolation=method)
             out[:] = resized[slices_within(window, zoomed)]
 
 

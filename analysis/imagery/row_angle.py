@@ -1,7 +1,6 @@
 """The direction of crop rows, from the image's power spectrum."""
 
 import math
-from typing import Any
 
 import cv2
 import numpy as np
@@ -9,6 +8,7 @@ import shapely
 from rasterio.windows import Window, subdivide
 from scipy import fft, ndimage
 
+from ..arrays import Floats
 from ..errors import PhytoscopeError
 from ..geometry.shapes import transformed
 from .indices import Planes, bands_needed, canopy_index
@@ -21,13 +21,17 @@ _MOST_PATCHES = 12
 _ANGLES = np.arange(0, 180, 0.1)
 
 
-def find_row_angle(image: Imagery, boundary: Any) -> float:
-    """Degrees anticlockwise from east, from -90 to 90."""
+def find_row_angle(image: Imagery, boundary: shapely.Geometry) -> float:
+    """The rows' direction in degrees anticlockwise from east, from -90 to 90.
+
+    Only ground inside `boundary`, in the image's CRS, counts. Raises if no rows stand out.
+    """
     index = canopy_index(image) or image.band_names[0]
     image = image.keeping(bands_needed([index], image.is_cube))
     # Large fields are looked at more coarsely, so that a patch spans several rows of trees too.
     side = math.sqrt(transformed(boundary, ~image.transform).area)
-    view = Resampled.at(image, max(image.pixel_size) * float(np.clip(side // _PATCH, 1, 3)))
+    coarsening = float(np.clip(side // _PATCH, 1, 3))
+    view = Resampled.at(image, max(image.pixel_size) * coarsening)
     field = transformed(boundary, ~view.transform)
     patches = subdivide(covering(field.bounds), _PATCH, _PATCH)
     cover = [shapely.clip_by_rect(field, *bounds_of(patch)).area for patch in patches]
@@ -37,7 +41,8 @@ def find_row_angle(image: Imagery, boundary: Any) -> float:
     for number in sorted(order, key=lambda n: -round(cover[n] / _PATCH**2, 1)):
         if cover[number] and (pattern := _pattern(view, index, patches[number], field)) is not None:
             power += np.abs(fft.fftshift(fft.fft2(pattern, power.shape))) ** 2
-            if (used := used + 1) == _MOST_PATCHES:
+            used += 1
+            if used == _MOST_PATCHES:
                 break
     radii = np.arange(8, _PATCH / 2)
     turn = np.radians(_ANGLES)[:, None]
@@ -57,14 +62,15 @@ def find_row_angle(image: Imagery, boundary: Any) -> float:
     return round((angle + 90) % 180 - 90, 2)
 
 
-def _pattern(view: Resampled, index: str, patch: Window, field: Any) -> Any:
+def _pattern(view: Resampled, index: str, patch: Window, field: shapely.Geometry) -> Floats | None:
     """Greenness less its broad trends, fading out at the edges so that they look like no row."""
     green = Planes.of(view.source, view.read(patch))[index]
     known = np.isfinite(green) & inside(field, patch)
     if known.sum() < 256:
         return None
-    green = np.where(known, green.clip(*np.percentile(green[known], [1, 99])), 0).astype(np.float32)
+    low, high = np.percentile(green[known], [1, 99])
+    green = np.where(known, green.clip(low, high), 0).astype(np.float32)
     box = (_PATCH // 6,) * 2
     trend = cv2.blur(green, box) / np.maximum(cv2.blur(known.astype(np.float32), box), 1e-6)
     depth = ndimage.distance_transform_edt(np.pad(known, 1))[1:-1, 1:-1]
-    return (green - trend) * np.minimum(depth / 24, 1)
+    return np.asarray((green - trend) * np.minimum(depth / 24, 1))

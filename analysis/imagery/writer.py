@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio.crs import CRS
+from rasterio.io import DatasetWriter
 from rasterio.transform import Affine
 from rasterio.windows import Window, subdivide
 
@@ -36,8 +37,13 @@ def _strip_height(cube: Imagery, area: Window) -> int:
 
 @contextmanager
 def created(
-    path: Path, names: Sequence[str], area: Window, transform: Affine, crs: Any, **options: Any
-) -> Iterator[Any]:
+    path: Path,
+    names: Sequence[str],
+    area: Window,
+    transform: Affine,
+    crs: CRS | None,
+    **options: object,
+) -> Iterator[DatasetWriter]:
     """A new tiled GeoTIFF: float32 with NaN as nodata unless `options` say otherwise."""
     profile = {
         "driver": "GTiff",
@@ -73,14 +79,13 @@ def created(
 
 
 @contextmanager
-def created_like(path: Path, like: Imagery, area: Window, transform: Affine) -> Iterator[Any]:
+def created_like(
+    path: Path, like: Imagery, area: Window, transform: Affine
+) -> Iterator[DatasetWriter]:
     """A new GeoTIFF for stored numbers with the bands, type and scale of `like`."""
-    options: dict[str, Any] = {"compress": "deflate", "zlevel": 1, "num_threads": thread_count()}
+    options: dict[str, object] = {"compress": "deflate", "zlevel": 1, "num_threads": thread_count()}
     if like.is_cube:  # noisy bands barely compress
-        options = {
-            "tiled": False,
-            "blockysize": _strip_height(like, area),
-        }
+        options = {"tiled": False, "blockysize": _strip_height(like, area)}
     if np.issubdtype(like.dtype, np.integer):
         options |= {
             "dtype": like.dtype,
@@ -99,7 +104,10 @@ def created_like(path: Path, like: Imagery, area: Window, transform: Affine) -> 
         yield dataset
 
 
-def write_stored(dataset: Any, values: Pixels, window: Window, first_band: int = 1) -> None:
+def write_stored(
+    dataset: DatasetWriter, values: Pixels, window: Window, first_band: int = 1
+) -> None:
+    """Write (bands, rows, columns) of stored numbers, rounded if the file holds integers."""
     if not np.isnan(dataset.nodata):
         values = np.nan_to_num(np.rint(values), nan=dataset.nodata, copy=False)
     indexes = list(range(first_band, first_band + len(values)))
@@ -113,6 +121,7 @@ def write_like(
     transform: Affine,
     blocks: Iterable[tuple[Window, Pixels]],
 ) -> None:
+    """Write a GeoTIFF as `created_like` makes it, from windows and their stored numbers."""
     with created_like(path, like, area, transform) as dataset:
         for window, values in blocks:
             write_stored(dataset, values, window)
