@@ -17,6 +17,8 @@ from .importing import placed
 
 @dataclass(frozen=True)
 class Split:
+    """The image files of one split, and its annotations placed on them."""
+
     images: list[Path]
     annotations: gpd.GeoDataFrame
 

@@ -1,7 +1,5 @@
 """Scoring found plants against reference plants."""
 
-from typing import Any
-
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -17,15 +15,18 @@ from ..tables.columns import as_keys, as_labels
 
 def evaluate(
     found: gpd.GeoDataFrame, reference: gpd.GeoDataFrame, distance: float | None, least_iou: float
-) -> dict[str, Any]:
+) -> dict[str, float | None]:
+    """Precision, recall and F1, pooled and as means over images, and the counts behind them.
+
+    Plants pair one to one: by centres within `distance` metres (pixels without a CRS) if that is
+    given, else by an IoU above `least_iou`. MEAN_IOU is None with `distance`, or without pairs.
+    """
     if reference.empty:
         raise PhytoscopeError(
             "REFERENCE has no plants (within AREA, if given). Choose another layer."
         )
     ours, theirs = (in_metres(layer, reference) for layer in (found, reference))
-    if len(found) and not shapely.box(*shapely.total_bounds(ours)).dwithin(
-        shapely.box(*shapely.total_bounds(theirs)), distance or 0
-    ):
+    if len(found) and not _envelope(ours).dwithin(_envelope(theirs), distance or 0):
         raise PhytoscopeError(
             "INPUT and REFERENCE do not overlap. Check that both show the same field and have the "
             "right CRS."
@@ -41,17 +42,22 @@ def evaluate(
         candidates = matching.overlapping(*_comparable(ours, theirs), least_iou)
     together = same_image(found, reference)
     pairs = matching.one_to_one(candidates.where(together(candidates.found, candidates.reference)))
-    pooled = matching.precision_recall_f1(len(pairs.found), len(found), len(reference))
+    hits = len(pairs.found)
+    pooled = matching.precision_recall_f1(hits, len(found), len(reference))
     names = ("PRECISION", "RECALL", "F1")
     averaged = _image_means(found, reference, pairs) or pooled
     return {
         **{name: float(value) for name, value in zip(names, pooled, strict=True)},
         **{f"IMAGE_{name}": float(value) for name, value in zip(names, averaged, strict=True)},
-        "MEAN_IOU": float(pairs.quality.mean()) if len(pairs.found) and not distance else None,
-        "HITS": len(pairs.found),
-        "FALSE_ALARMS": len(found) - len(pairs.found),
-        "MISSES": len(reference) - len(pairs.found),
+        "MEAN_IOU": float(pairs.quality.mean()) if hits and not distance else None,
+        "HITS": hits,
+        "FALSE_ALARMS": len(found) - hits,
+        "MISSES": len(reference) - hits,
     }
+
+
+def _envelope(shapes: Shapes) -> shapely.Polygon:
+    return shapely.box(*shapely.total_bounds(shapes))
 
 
 def _comparable(ours: Shapes, theirs: Shapes) -> tuple[Shapes, Shapes]:
@@ -69,10 +75,9 @@ def _image_means(
     theirs = image_keys(reference)
     if ours is None or theirs is None or not set(ours) & set(theirs):
         return []
-    counts = pd.concat(
-        [pd.Series(keys).value_counts() for keys in (ours[pairs.found], ours, theirs)], axis=1
-    )
-    return [float(np.mean(s)) for s in matching.precision_recall_f1(*counts.fillna(0).to_numpy().T)]
+    counts = [pd.Series(keys).value_counts() for keys in (ours[pairs.found], ours, theirs)]
+    by_image = pd.concat(counts, axis=1).fillna(0).to_numpy()
+    return [float(np.mean(scores)) for scores in matching.precision_recall_f1(*by_image.T)]
 
 
 def class_dice(
@@ -81,25 +86,21 @@ def class_dice(
     """For each class, Dice between the ground that it covers in each layer, over all images."""
     by_image = found.crs is None and reference.crs is None
 
-    def ground(layer: gpd.GeoDataFrame, field: str) -> dict[tuple[str, str], Any]:
+    def ground(layer: gpd.GeoDataFrame, field: str) -> dict[tuple[str, str], shapely.Geometry]:
         images = image_keys(layer) if by_image else None
-        keys = [
-            as_keys(as_labels(layer[field])).to_numpy(),
-            np.zeros(len(layer)) if images is None else images,
-        ]
+        classes = as_keys(as_labels(layer[field])).to_numpy()
+        keys = [classes, np.zeros(len(layer)) if images is None else images]
         shapes = pd.Series(in_metres(layer, reference))
         return {key: shapely.union_all(some.to_numpy()) for key, some in shapes.groupby(keys)}
 
     ours = ground(found, found_field)
     theirs = ground(reference, reference_field)
+    in_both = ours.keys() & theirs.keys()
+    areas = [(label, shape.area) for (label, _), shape in (*ours.items(), *theirs.items())]
     scores = {}
-    for name in sorted({name for name, _ in theirs}):
-        shared = sum(
-            (ours[k] & theirs[k]).area for k in ours.keys() & theirs.keys() if k[0] == name
-        )
-        total = sum(
-            shape.area for some in (ours, theirs) for k, shape in some.items() if k[0] == name
-        )
+    for name in sorted({label for label, _ in theirs}):
+        shared = sum((ours[key] & theirs[key]).area for key in in_both if key[0] == name)
+        total = sum(area for label, area in areas if label == name)
         scores[name] = 2 * shared / total if total else 0.0
     return scores
 

@@ -1,13 +1,13 @@
 """Annotated plants on their images, and the ground on which all plants are marked."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from ..arrays import Flags
 from ..geometry.boxes import Boxes, annotation_boxes, box_centres, box_sizes
 from ..geometry.shapes import Shapes, transformed
 from ..imagery.placing import rows_by_image
@@ -29,22 +29,23 @@ class Example:
     boxes: Boxes
     shapes: Shapes
     health: NDArray[np.int64]  # class numbers; -1 where unknown
-    area: Any
-    zone: Any
+    area: shapely.Geometry
+    zone: shapely.Geometry
     area_is_guessed: bool = False
 
     @property
-    def own(self) -> NDArray[np.bool_]:
+    def own(self) -> Flags:
+        """Which plants have their centre in `zone`."""
         return self._centred_in(self.zone)
 
-    def within(self, ground: Any) -> "Example":
-        """Without the plants that lie outside `ground`."""
+    def within(self, ground: shapely.Geometry) -> "Example":
+        """Without the plants whose centres lie outside `ground`, which is in pixels."""
         kept = self._centred_in(ground)
         return replace(
             self, boxes=self.boxes[kept], shapes=self.shapes[kept], health=self.health[kept]
         )
 
-    def _centred_in(self, ground: Any) -> NDArray[np.bool_]:
+    def _centred_in(self, ground: shapely.Geometry) -> Flags:
         shapely.prepare(ground)
         return np.asarray(shapely.intersects_xy(ground, *box_centres(self.boxes).T))
 
@@ -68,9 +69,12 @@ def gather_examples(
         real = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
         in_pixels = transformed(shapes, ~image.transform)
         whole = shapely.box(0, 0, image.width, image.height)
-        example = Example(image, boxes[real], in_pixels[real], health[rows][real], whole, whole)
+        example = Example(
+            image, boxes[real], in_pixels[real], health[rows][real], area=whole, zone=whole
+        )
         if areas is not None:
-            ground = transformed(shapely.union_all(areas[number][1]), ~image.transform)
+            _, polygons = areas[number]
+            ground = transformed(shapely.union_all(polygons), ~image.transform)
             example = replace(example, area=ground & whole)
             example = example.within(example.area)
         elif not (complete or real.any()):
@@ -88,14 +92,13 @@ def gather_examples(
     return examples
 
 
-def _around(boxes: Boxes) -> Any:
+def _around(boxes: Boxes) -> shapely.Geometry:
     """The boxes and the spaces between them that are too narrow to hide an unmarked plant."""
     reach = 0.3 * float(np.median(box_sizes(boxes)))
-    grown = shapely.disjoint_subset_union_all(
-        shapely.box(*(boxes + [-reach, -reach, reach, reach]).T)
-    )
-    return grown.buffer(-reach, join_style="mitre")
+    grown = shapely.box(*(boxes + [-reach, -reach, reach, reach]).T)
+    return shapely.disjoint_subset_union_all(grown).buffer(-reach, join_style="mitre")
 
 
 def count_plants(examples: list[Example]) -> int:
+    """How many plants the examples have in their own zones."""
     return sum(int(example.own.sum()) for example in examples)

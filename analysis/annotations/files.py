@@ -50,6 +50,10 @@ def read_annotations(file: Path) -> gpd.GeoDataFrame:
 
 
 def from_coco(content: dict[str, Any]) -> gpd.GeoDataFrame:
+    """A parsed COCO file's outlines or boxes in pixels, with `image`, `label` and `SIZE`.
+
+    Crowd annotations are left out.
+    """
     images = {image["id"]: str(image["file_name"]) for image in content["images"]}
     sizes = {i["id"]: _size(i.get("width"), i.get("height")) for i in content["images"]}
     labels = {category["id"]: category["name"] for category in content.get("categories", [])}
@@ -62,18 +66,19 @@ def from_coco(content: dict[str, Any]) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(columns, geometry=[_coco_shape(plant) for plant in plants])
 
 
-def _size(width: Any, height: Any) -> str:
-    """Some tools write none, or zeros."""
-    return f"{float(width):g} x {float(height):g}" if float(width or 0) * float(height or 0) else ""
+def _size(width: str | float | None, height: str | float | None) -> str:
+    """As "640 x 480", or "" for the missing sizes and zeros that some tools write."""
+    across = float(width or 0)
+    down = float(height or 0)
+    return f"{across:g} x {down:g}" if across * down else ""
 
 
-def _coco_shape(plant: dict[str, Any]) -> Any:
+def _coco_shape(plant: dict[str, Any]) -> shapely.Geometry:
     rings = plant.get("segmentation")
     if isinstance(rings, list) and (rings := [ring for ring in rings if len(ring) >= 6]):
         parts = [shapely.Polygon(np.reshape(ring, (-1, 2))) for ring in rings]
-        return shapely.union_all(
-            shapely.make_valid(parts, method="structure", keep_collapsed=False)
-        )
+        valid = shapely.make_valid(parts, method="structure", keep_collapsed=False)
+        return shapely.union_all(valid)
     left, top, width, height = map(float, plant["bbox"])
     return shapely.box(left, top, left + width, top + height)
 
@@ -83,9 +88,10 @@ def _from_voc(file: Path) -> gpd.GeoDataFrame:
     if root.tag != "annotation":
         raise ValueError(f"its root is <{root.tag}>")
     plants = root.findall("object")
-    boxes = [
-        shapely.box(*(float(p.findtext(f"bndbox/{corner}")) for corner in _CORNERS)) for p in plants
-    ]
+    boxes = []
+    for plant in plants:
+        corners = [float(plant.findtext(f"bndbox/{corner}")) for corner in _CORNERS]
+        boxes.append(shapely.box(*corners))
     labels = [plant.findtext("name") for plant in plants]
     return gpd.GeoDataFrame({"label": labels}, geometry=boxes).assign(
         image=root.findtext("filename") or file.stem,
@@ -95,7 +101,8 @@ def _from_voc(file: Path) -> gpd.GeoDataFrame:
 
 def _from_table(table: pd.DataFrame, file: Path) -> gpd.GeoDataFrame:
     image = find_column(table, "image", "image_path", "filename", "file", "image_name")
-    corners, point = ([find_column(table, name) for name in names] for names in (_CORNERS, "xy"))
+    corners = [find_column(table, name) for name in _CORNERS]
+    point = [find_column(table, name) for name in ("x", "y")]
     place = corners if all(corners) else point
     if not (image and all(place)):
         raise PhytoscopeError(
@@ -103,11 +110,11 @@ def _from_table(table: pd.DataFrame, file: Path) -> gpd.GeoDataFrame:
             f"and y), in pixels. It has {listed(table.columns)}."
         )
     numbers = table[place].apply(pd.to_numeric, errors="coerce").astype(float)
-    if len(bad := table.index[~np.isfinite(numbers).all(axis=1) | table[image].isna()]):
+    bad = table.index[~np.isfinite(numbers).all(axis=1) | table[image].isna()]
+    if len(bad):
         raise PhytoscopeError(
             f"{file.name}, row {listed(bad)}: the image or a coordinate is missing or not a number."
         )
-    shapes = (shapely.box if place is corners else shapely.points)(*numbers.to_numpy().T)
-    return gpd.GeoDataFrame(
-        table.drop(columns=place).rename(columns={image: "image"}), geometry=shapes
-    )
+    make_shapes = shapely.box if place is corners else shapely.points
+    attributes = table.drop(columns=place).rename(columns={image: "image"})
+    return gpd.GeoDataFrame(attributes, geometry=make_shapes(*numbers.to_numpy().T))

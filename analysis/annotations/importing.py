@@ -16,7 +16,7 @@ from .files import SIZE, SUFFIXES, read_annotations
 
 
 def import_files(source: Path, images: list[Path]) -> gpd.GeoDataFrame:
-    """`source` is one file, or a folder with a file for each image."""
+    """One layer on `images` from `source`: a file, or a folder with a file for each image."""
     files = [source]
     if source.is_dir():
         files = [
@@ -28,6 +28,11 @@ def import_files(source: Path, images: list[Path]) -> gpd.GeoDataFrame:
 
 
 def placed(tables: list[gpd.GeoDataFrame], images: list[Path], source: str) -> gpd.GeoDataFrame:
+    """Annotations moved onto the images that they name, as one layer in the first one's CRS.
+
+    Those that are empty, off their image or on none of `images` are left out with a warning.
+    `source` names them in errors.
+    """
     # Labelling tools often record another extension than the file now has, or none.
     known = {image_key(path.stem): path for path in images} | {image_key(p.name): p for p in images}
     parts: list[gpd.GeoDataFrame] = []
@@ -61,8 +66,7 @@ def _on_image(rows: gpd.GeoDataFrame, header: Header) -> gpd.GeoDataFrame:
     if other := set(rows.get(SIZE, ())) - {"", f"{header.width} x {header.height}"}:
         raise PhytoscopeError(
             f"{header.path.name} is {header.width} x {header.height} pixels, but it was annotated "
-            "at "
-            f"{listed(other)}. Use the images that were exported with the annotations."
+            f"at {listed(other)}. Use the images that were exported with the annotations."
         )
     rows = rows.drop(columns=SIZE, errors="ignore")
     shapes = rows.geometry.to_numpy()
@@ -76,6 +80,5 @@ def _on_image(rows: gpd.GeoDataFrame, header: Header) -> gpd.GeoDataFrame:
             "out."
         )
     table = pd.DataFrame(rows.drop(columns="geometry")).assign(image=header.path.name)[sound]
-    return gpd.GeoDataFrame(
-        table, geometry=transformed(shapes[sound], header.transform), crs=header.crs
-    )
+    on_map = transformed(shapes[sound], header.transform)
+    return gpd.GeoDataFrame(table, geometry=on_map, crs=header.crs)

@@ -28,11 +28,13 @@ _SPELLINGS = {"training": "train", "validation": "val", "valid": "val", "testing
 
 @dataclass(frozen=True)
 class Patch:
+    """A window of an example's image, to be written as the file `name` in its split's folder."""
+
     split: str
     name: str
     example: Example
     window: Window
-    ground: Any  # the split's part of the image, in its pixels
+    ground: shapely.Geometry  # the split's part of the image, in its pixels
 
 
 def split_ground(
@@ -42,52 +44,50 @@ def split_ground(
     shares: tuple[float, float],
     size: int,
     seed: int,
-) -> list[dict[str, Any]]:
+) -> list[dict[str, shapely.Geometry]]:
     """For each example, each split's ground in its pixels. `shares` are for test and val."""
-    if zones is None:
-        pieces = [
-            (n, piece) for n, example in enumerate(examples) for piece in _blocks(example, size)
-        ]
-        zone_of: Any = range(len(pieces))
-    else:
-        pieces = []
-        zone_of = []
-        for number, example in enumerate(examples):
-            shapes = shapes_in(zones, example.image.crs)
-            for zone in np.flatnonzero(shapely.intersects(shapes, footprint(example.image))):
-                pieces.append((number, transformed(shapes[zone], ~example.image.transform)))
-                zone_of.append(zone)
-    planted = {
-        z
-        for z, (n, piece) in zip(zone_of, pieces, strict=True)
-        if len(examples[n].within(piece).boxes)
-    }
+    pieces = _pieces(examples, zones, size)
+    planted = {zone for zone, number, piece in pieces if len(examples[number].within(piece).boxes)}
     if not planted:
         raise PhytoscopeError(
             "ZONES does not overlap ANNOTATIONS. Check that both show the same field."
         )
-    names = (
-        _named(zones, field)
-        if field and zones is not None
-        else _drawn(sorted(planted), shares, seed)
-    )
-    grounds: list[dict[str, Any]] = [{} for _ in examples]
-    for number, ground in enumerate(grounds):
-        free = shapely.box(*bounds_of(examples[number].image.whole))
+    if field and zones is not None:
+        split_of = _named_splits(zones, field)
+    else:
+        split_of = _random_splits(sorted(planted), shares, seed)
+    grounds = []
+    for number, example in enumerate(examples):
+        own = [(zone, piece) for zone, n, piece in pieces if n == number and zone in planted]
+        free = shapely.box(*bounds_of(example.image.whole))
+        ground = {}
         for split in SPLITS:
-            own = [
-                p
-                for z, (n, p) in zip(zone_of, pieces, strict=True)
-                if n == number and z in planted and names.get(z) == split
-            ]
-            ground[split] = shapely.union_all(own) & free
-            free -= ground[split].buffer(
-                1e-3, join_style="mitre"
-            )  # a pixel on the line goes one way
+            parts = [piece for zone, piece in own if split_of.get(zone) == split]
+            ground[split] = shapely.union_all(parts) & free
+            # The buffer gives a pixel on the line to one split only.
+            free -= ground[split].buffer(1e-3, join_style="mitre")
+        grounds.append(ground)
     return grounds
 
 
-def _blocks(example: Example, size: int) -> list[Any]:
+def _pieces(
+    examples: list[Example], zones: gpd.GeoDataFrame | None, size: int
+) -> list[tuple[int, int, shapely.Geometry]]:
+    """Zone number, example number and shape in pixels. Without `zones`, each block is a zone."""
+    pieces: list[tuple[int, int, shapely.Geometry]] = []
+    for number, example in enumerate(examples):
+        if zones is None:
+            for block in _blocks(example, size):
+                pieces.append((len(pieces), number, block))
+        else:
+            shapes = shapes_in(zones, example.image.crs)
+            touching = shapely.intersects(shapes, footprint(example.image))
+            for zone in np.flatnonzero(touching).tolist():
+                pieces.append((zone, number, transformed(shapes[zone], ~example.image.transform)))
+    return pieces
+
+
+def _blocks(example: Example, size: int) -> list[shapely.Geometry]:
     """A photo whole, or a mosaic's marked ground in blocks."""
     if not example.area_is_guessed:
         return [example.area]
@@ -95,7 +95,7 @@ def _blocks(example: Example, size: int) -> list[Any]:
     return [example.area & shapely.box(*bounds_of(window)) for window in windows]
 
 
-def _named(zones: gpd.GeoDataFrame, field: str) -> dict[int, str]:
+def _named_splits(zones: gpd.GeoDataFrame, field: str) -> dict[int, str]:
     names = as_keys(zones[require_column(zones, field, "SPLIT_FIELD")]).replace(_SPELLINGS).dropna()
     if unknown := sorted(set(names) - set(SPLITS)):
         raise PhytoscopeError(
@@ -104,18 +104,27 @@ def _named(zones: gpd.GeoDataFrame, field: str) -> dict[int, str]:
     return dict(names.items())
 
 
-def _drawn(zones: list[int], shares: tuple[float, float], seed: int) -> dict[int, str]:
+def _random_splits(zones: list[int], shares: tuple[float, float], seed: int) -> dict[int, str]:
     names: list[str] = []
     for split, share in zip(SPLITS, shares, strict=False):
-        count = max(round(share * len(zones)), share > 0)
+        count = max(round(share * len(zones)), 1 if share > 0 else 0)
         names += [split] * min(count, len(zones) - len(names) - 1)
     names += ["train"] * (len(zones) - len(names))
     return dict(zip(np.random.default_rng(seed).permutation(zones).tolist(), names, strict=True))
 
 
 def plan_patches(
-    examples: list[Example], grounds: list[dict[str, Any]], size: int, repeats: int, seed: int
+    examples: list[Example],
+    grounds: list[dict[str, shapely.Geometry]],
+    size: int,
+    repeats: int,
+    seed: int,
 ) -> list[Patch]:
+    """Patches `size` pixels wide: around the plants for train, on a grid for val and test.
+
+    A plant that is already whole in `repeats` training patches gets none of its own; with 0, every
+    plant gets one.
+    """
     rng = np.random.default_rng(seed)
     patches: list[Patch] = []
     for example, ground in zip(examples, grounds, strict=True):
@@ -124,17 +133,18 @@ def plan_patches(
             if split == "train":
                 windows = _around_plants(own, size, repeats, rng)
             else:
-                cells = subdivide(covering(ground[split].bounds), size, size)
-                windows = [Window(cell.col_off, cell.row_off, size, size) for cell in cells]
-                windows = [
-                    w
-                    for w in windows
-                    if shapely.clip_by_rect(ground[split], *bounds_of(w)).area >= 1
-                ]
+                windows = _on_grid(ground[split], size)
             for window in windows:
                 name = f"{Path(example.image.name).stem}_{len(patches) + 1:05}.tif"
                 patches.append(Patch(split, name, own, window, ground[split]))
     return patches
+
+
+def _on_grid(ground: shapely.Geometry, size: int) -> list[Window]:
+    """Adjoining patches that each hold at least a pixel's area of `ground`."""
+    cells = subdivide(covering(ground.bounds), size, size)
+    windows = [Window(cell.col_off, cell.row_off, size, size) for cell in cells]
+    return [w for w in windows if shapely.clip_by_rect(ground, *bounds_of(w)).area >= 1]
 
 
 def _around_plants(
@@ -155,12 +165,16 @@ def _around_plants(
 
 
 def write_patches(folder: Path, patches: list[Patch], classes: list[str]) -> None:
+    """Write each split's GeoTIFFs to a new folder, and its COCO file to annotations/.
+
+    Pixels outside the split's ground are nodata.
+    """
+
     def write(patch: Patch) -> None:
         image = patch.example.image
         window = patch.window
-        values = np.where(
-            inside(patch.ground, window), image.read_stored(window), np.float32(np.nan)
-        )
+        kept = inside(patch.ground, window)
+        values = np.where(kept, image.read_stored(window), np.float32(np.nan))
         area = Window(0, 0, window.width, window.height)
         transform = image.transform * Affine.translation(window.col_off, window.row_off)
         write_like(folder / patch.split / patch.name, image, area, transform, [(area, values)])
@@ -181,11 +195,11 @@ def _coco(patches: list[Patch], classes: list[str]) -> dict[str, Any]:
         left, top, size, _ = patch.window.flatten()
         images.append({"id": number, "file_name": patch.name, "width": size, "height": size})
         boxes = patch.example.boxes - [left, top] * 2
-        rows = np.flatnonzero(((box_centres(boxes) >= 0) & (box_centres(boxes) < size)).all(axis=1))
+        centres = box_centres(boxes)
+        rows = np.flatnonzero(((centres >= 0) & (centres < size)).all(axis=1))
         shapes = transformed(patch.example.shapes[rows], Affine.translation(-left, -top))
-        for row, box, rings in zip(
-            rows, boxes[rows].clip(0, size).round(2), _rings(shapes, size), strict=True
-        ):
+        clipped = boxes[rows].clip(0, size).round(2)
+        for row, box, rings in zip(rows, clipped, _rings(shapes, size), strict=True):
             width, height = box[2:] - box[:2]
             plants.append(
                 {
@@ -200,9 +214,8 @@ def _coco(patches: list[Patch], classes: list[str]) -> dict[str, Any]:
             )
     names = ["unknown", *classes] if classes else ["plant"]
     categories = [{"id": number, "name": name} for number, name in enumerate(names, 1)]
-    info = {"description": "Patches cut by Phytoscope"}
     return {
-        "info": info,
+        "info": {"description": "Patches cut by Phytoscope"},
         "licenses": [],
         "images": images,
         "annotations": plants,
@@ -213,8 +226,8 @@ def _coco(patches: list[Patch], classes: list[str]) -> dict[str, Any]:
 def _rings(shapes: Shapes, size: int) -> list[list[list[float]]]:
     """COCO's polygons for real outlines; none for boxes and points."""
     traced = (shapely.get_dimensions(shapes) == 2) & ~are_rectangles(shapes)
-    parts = map(shapely.get_parts, shapely.clip_by_rect(only(shapes, traced), 0, 0, size, size))
-    return [
-        [shapely.get_coordinates(p.exterior)[:-1].round(2).ravel().tolist() for p in some if p.area]
-        for some in parts
-    ]
+    rings = []
+    for shape in shapely.clip_by_rect(only(shapes, traced), 0, 0, size, size):
+        exteriors = [part.exterior for part in shapely.get_parts(shape) if part.area]
+        rings.append([shapely.get_coordinates(e)[:-1].round(2).ravel().tolist() for e in exteriors])
+    return rings

@@ -1,7 +1,7 @@
 """Outlines from masks, and canopy traced within boxes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import geopandas as gpd
@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from ..arrays import Flags, Integers
 from ..blocks import map_blocks
 from ..geometry.boxes import Boxes, without_corners
 from ..geometry.shapes import Shapes, moved_to, transformed
@@ -18,7 +19,7 @@ from ..zonal.measuring import plant_groups, required_canopy_rule
 from ..zonal.pixels import Group
 
 
-def traced(mask: NDArray[np.bool_], bounds: Any) -> Any:
+def traced(mask: Flags, bounds: Sequence[float] | Integers) -> shapely.Polygon | None:
     """The outline of a mask's largest patch, with the mask stretched over `bounds`; or None."""
     # Contours run through the centres of edge pixels, which doubling brings near their edges.
     doubled = mask.repeat(2, axis=0).repeat(2, axis=1).view(np.uint8)
@@ -26,7 +27,7 @@ def traced(mask: NDArray[np.bool_], bounds: Any) -> Any:
     if not contours:
         return None
     largest = max(contours, key=cv2.contourArea)
-    simpler = cv2.approxPolyDP(largest, 1.0, True)
+    simpler = cv2.approxPolyDP(largest, epsilon=1.0, closed=True)
     corners = (simpler if len(simpler) > 4 else largest)[:, 0] + 0.5
     step = np.subtract(bounds[2:], bounds[:2]) / doubled.shape[::-1]
     outline = shapely.Polygon(corners * step + bounds[:2])
@@ -38,10 +39,10 @@ def traced(mask: NDArray[np.bool_], bounds: Any) -> Any:
 def mask_outlines(masks: NDArray[np.uint8], boxes: Boxes) -> Shapes:
     """Outlines from the mask head's 0-255 grids. An empty mask gives the ellipse in its box."""
     smooth = (cv2.resize(mask, None, fx=2, fy=2) > 127 for mask in masks)
-    outlines = np.array(
-        [traced(mask, box) for mask, box in zip(smooth, boxes, strict=True)], object
-    )
-    return np.where(shapely.is_missing(outlines), without_corners(shapely.box(*boxes.T)), outlines)
+    found = [traced(mask, box) for mask, box in zip(smooth, boxes, strict=True)]
+    outlines = np.array(found, object)
+    ellipses = without_corners(shapely.box(*boxes.T))
+    return np.where(shapely.is_missing(outlines), ellipses, outlines)
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,9 @@ class _Tracing:
 
     def __call__(self, group: Group) -> Shapes:
         green = Planes.of(group.image, group.image.read(group.window))[self.index] > self.threshold
+        ellipses = without_corners(group.shapes)
         outlines = []
-        for box, ellipse in zip(
-            shapely.bounds(group.shapes), without_corners(group.shapes), strict=True
-        ):
+        for box, ellipse in zip(shapely.bounds(group.shapes), ellipses, strict=True):
             outline = None
             if window := overlap(covering(box.round()), group.window):
                 x = np.linspace(-1, 1, window.width)

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from rasterio.windows import Window, subdivide
 
+from ..arrays import Flags, Floats
 from ..geometry.boxes import Boxes
 from ..geometry.matching import overlapping
 from ..imagery.reader import Pixels, bounds_of, covering, grown, overlap, slices_within
@@ -41,14 +40,13 @@ class Strip:
 
     def _with_margin(self, core: Window) -> Window:
         """Networks take multiples of their stride, so the image's far edges are padded to one."""
-        whole = self.view.whole
-        padded = Window(0, 0, *(_multiple(n, self.stride) for n in (whole.width, whole.height)))
-        wider = Window(
-            core.col_off,
-            core.row_off,
-            *(_multiple(n, self.stride) for n in (core.width, core.height)),
-        )
-        return overlap(grown(wider, self.margin), padded)
+        padded = _padded(self.view.whole, self.stride)
+        return overlap(grown(_padded(core, self.stride), self.margin), padded)
+
+
+def _padded(window: Window, stride: int) -> Window:
+    left, top, width, height = window.flatten()
+    return Window(left, top, _multiple(width, stride), _multiple(height, stride))
 
 
 def _multiple(length: float, stride: int) -> int:
@@ -68,47 +66,36 @@ def strips(
     With `area`, only the tiles around it; they lie where they would without it.
     """
     whole = view.whole
-    height, width = (
-        _multiple(n / math.ceil(n / tile), stride) for n in (whole.height, whole.width)
-    )
+    height = _multiple(whole.height / math.ceil(whole.height / tile), stride)
+    width = _multiple(whole.width / math.ceil(whole.width / tile), stride)
     if view.source.striped:
         values = len(view.source.bands) * (height + 2 * margin) * width
         batch = max(batch, _MOST_STRIP_VALUES // values)
     if area is not None:
-        tiles = covering(np.divide(bounds_of(grown(area, margin)), [width, height] * 2).tolist())
-        whole = overlap(Window(*np.multiply(tiles.flatten(), [width, height] * 2).tolist()), whole)
-    return (
-        [Strip(view, w, width, margin, stride) for w in subdivide(whole, height, batch * width)]
-        if whole
-        else []
-    )
+        sides = [width, height] * 2
+        in_tiles = covering(np.divide(bounds_of(grown(area, margin)), sides).tolist())
+        in_pixels = Window(*np.multiply(in_tiles.flatten(), sides).tolist())
+        whole = overlap(in_pixels, whole)
+    windows = subdivide(whole, height, batch * width) if whole else []
+    return [Strip(view, w, tile_width=width, margin=margin, stride=stride) for w in windows]
 
 
 def strips_at_once(some: list[Strip], working_bytes: int) -> int:
     """How many strips fit in memory, given what the work on one tile takes."""
-    pixels = (
-        max(len(s.view.source.bands) * s.window.width * s.window.height for s in some)
-        if some
-        else 0
-    )
-    return max(2, _MEMORY // (5 * pixels + working_bytes))
+    sizes = (len(s.view.source.bands) * s.window.width * s.window.height for s in some)
+    return max(2, _MEMORY // (5 * max(sizes, default=0) + working_bytes))
 
 
-def depth_in(core: Window, whole: Window, centres: NDArray[Any]) -> NDArray[Any]:
+def depth_in(core: Window, whole: Window, centres: Floats) -> Floats:
     """How far points lie inside a core from its nearest seam; negative outside it."""
-    left, top, width, height = core.flatten()
+    left, top, right, bottom = bounds_of(core)
     # The image's own edges are no seams.
     low = [left or -np.inf, top or -np.inf]
-    high = [
-        end if end < last else np.inf
-        for end, last in ((left + width, whole.width), (top + height, whole.height))
-    ]
+    high = [right if right < whole.width else np.inf, bottom if bottom < whole.height else np.inf]
     return np.asarray(np.minimum(centres - low, high - centres).min(axis=1))
 
 
-def without_doubles(
-    boxes: Boxes, scores: NDArray[Any], near_seam: NDArray[np.bool_], most_overlap: float
-) -> NDArray[np.bool_]:
+def without_doubles(boxes: Boxes, scores: Floats, near_seam: Flags, most_overlap: float) -> Flags:
     """Which boxes stay when, near seams, the best of any that overlap too much wins."""
     rows = np.flatnonzero(near_seam)
     rows = rows[np.argsort(-scores[rows], kind="stable")]
