@@ -21,9 +21,11 @@ Result = TypeVar("Result")
 class Pending(Protocol):
     """A task that has been submitted."""
 
-    def result(self) -> Any: ...
+    def result(self) -> Any:
+        """Wait for the task, and give what it returned or raise what it raised."""
 
-    def cancel(self) -> object: ...
+    def cancel(self) -> object:
+        """Drop the task if it has not started."""
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,18 @@ def thread_count() -> int:
 
 @contextmanager
 def threads(function: Callable[[Any], Any], most_at_once: int) -> Iterator[Workers]:
-    """The one level of parallelism. OpenBLAS is held back for the process, MKL in each thread."""
+    """Up to `most_at_once` threads that run `function`, as the one level of parallelism.
+
+    OpenCV and OpenBLAS are held to one thread for the process, MKL in each thread.
+    """
     count = max(1, min(thread_count(), most_at_once))
     with ExitStack() as stack:
         if cv2 := sys.modules.get("cv2"):
             stack.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
         stack.enter_context(threadpool_limits(1))
-        pool = stack.enter_context(ThreadPoolExecutor(count, "", threadpool_limits, (1,)))
+        pool = ThreadPoolExecutor(count, initializer=threadpool_limits, initargs=(1,))
+        stack.enter_context(pool)
         yield Workers(lambda task: pool.submit(function, task), count)
 
 
@@ -64,9 +70,8 @@ def in_order(workers: Workers, tasks: Sequence[Any]) -> Generator[Any, None, Non
         stack.callback(lambda: [future.cancel() for future in in_flight])
         for _ in tasks:
             # The spare tasks keep the workers busy while the caller handles a result.
-            in_flight.extend(
-                map(workers.submit, islice(waiting, workers.count + 2 - len(in_flight)))
-            )
+            room = workers.count + 2 - len(in_flight)
+            in_flight.extend(map(workers.submit, islice(waiting, room)))
             yield in_flight.popleft().result()
 
 

@@ -14,6 +14,7 @@ _KEPT_DAYS = 14
 
 
 def cache_folder() -> Path:
+    """Phytoscope's folder under XDG_CACHE_HOME, LOCALAPPDATA or ~/.cache; it may not exist."""
     cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
     return Path(cache or Path.home() / ".cache") / "phytoscope"
 

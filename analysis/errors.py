@@ -21,7 +21,7 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 
 
 def present(value: Value | None) -> Value:
-    """A value that only a fault of ours could leave missing."""
+    """The value, which only a fault of ours could leave as None; LookupError if it is."""
     if value is None:
         raise LookupError("a value is missing")
     return value

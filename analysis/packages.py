@@ -34,7 +34,7 @@ def import_fault(error: BaseException) -> str:
         return ""
     name = packages[0] if packages else getattr(error, "name", None)
     why = " ".join(str(error).split())
-    remedy = next((words for sign, words in _REMEDIES.items() if re.search(sign, why)), SET_UP)
+    remedy = next((text for regex, text in _REMEDIES.items() if re.search(regex, why)), SET_UP)
     return f"The package {name} does not load ({why[:300]}). {remedy}"
 
 

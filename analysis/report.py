@@ -31,18 +31,21 @@ _LOOK: dict[Any, Any] = {
 
 @dataclass
 class Report:
+    """A page that is built block by block, from the top, and then saved."""
+
     title: str
     blocks: list[dict[str, Any]] = field(default_factory=list)
 
     def heading(self, text: str) -> None:
+        """Add a section's heading."""
         self.blocks.append({"kind": "heading", "text": text})
 
     def text(self, text: str, kind: str = "text") -> None:
-        """A paragraph; `kind` may also be "warning" or "quote"."""
+        """Add a paragraph; `kind` may also be "warning" or "quote"."""
         self.blocks.append({"kind": kind, "text": text})
 
     def table(self, table: pd.DataFrame, folded: str = "") -> None:
-        """With `folded`, only that line shows until it is clicked."""
+        """Add a table without its index. With `folded`, only that line shows until clicked."""
         rows = [[_cell(value) for value in row] for row in table.itertuples(index=False)]
         self.blocks.append(
             {"kind": "table", "header": list(table.columns), "rows": rows, "text": folded}
@@ -52,7 +55,7 @@ class Report:
     def figure(
         self, caption: str, width: float = 7.5, height: float = 3.2, photo: bool = False
     ) -> Iterator[Figure]:
-        """A figure to draw on, in inches."""
+        """Add a figure of this size in inches, once drawn on: as JPEG if `photo`, else PNG."""
         with matplotlib.rc_context(_LOOK):
             figure = Figure((width, height), layout="constrained")
             yield figure

@@ -1,12 +1,11 @@
 """A layer of plants with their statistics and recipe added."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Protocol
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..arrays import Floats
 from ..blocks import map_blocks
@@ -22,7 +21,7 @@ from ..tables.columns import with_columns
 from . import recipe
 from .pixels import MARGIN, Group, group_by_window
 from .recipe import Recipe
-from .statistics import Measuring
+from .statistics import Measuring, Table
 
 
 @dataclass(frozen=True)
@@ -46,36 +45,45 @@ class Plan:
         trim_corners: bool,
         threshold: float | None,
     ) -> "Plan":
+        """The plan for a user's choices. Empty `indices` means those that the camera can give."""
         names = choose_indices(image, indices) + (image.band_names if raw_bands else [])
         # Greenness shows lesions, and the brightest band shows the leaves' shape.
         brightest = next((n for n in ("nir", "green") if image.band(n)), None)
         textured = [name for name in (canopy_index(image), brightest) if name and texture]
         mask = "{}>{:g}".format(*required_canopy_rule(image, threshold)) if mask_soil else "none"
-        return cls(
-            names,
-            textured,
-            mask,
-            f"{max(image.pixel_size):.3g}" if textured else "none",
-            trim_corners,
-        )
+        texture_pixel = f"{max(image.pixel_size):.3g}" if textured else "none"
+        return cls(names, textured, mask, texture_pixel=texture_pixel, trim_corners=trim_corners)
 
     def bands(self, image: Imagery) -> list[str]:
+        """The bands behind `names` and `textured`; the mask may need others."""
         return bands_needed([*self.names, *self.textured], image.is_cube)
 
     @classmethod
     def replaying(cls, features: list[str], trained_on: Recipe) -> "Plan":
         """The plan that gives a model's features."""
-        split = [feature.rpartition("_") for feature in features]
-        names, textured = (
-            list(dict.fromkeys(name for name, _, kind in split if kind in kinds))
-            for kinds in (recipe.STATISTICS, recipe.TEXTURES)
-        )
+        names = _measured_names(features, recipe.STATISTICS)
+        textured = _measured_names(features, recipe.TEXTURES)
         texture_pixel = trained_on.texture if textured else "none"
         trim_corners = trained_on.outline == "ellipse"
-        return cls(names or textured, textured, trained_on.mask, texture_pixel, trim_corners)
+        return cls(
+            names=names or textured,
+            textured=textured,
+            mask=trained_on.mask,
+            texture_pixel=texture_pixel,
+            trim_corners=trim_corners,
+        )
+
+
+def _measured_names(features: list[str], kinds: tuple[str, ...]) -> list[str]:
+    parts = (feature.rpartition("_") for feature in features)
+    return list(dict.fromkeys(name for name, _, kind in parts if kind in kinds))
 
 
 def canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float] | None:
+    """An index and the value above which it shows canopy: `threshold`, or the usual one.
+
+    None if the image lacks the bands for any such index.
+    """
     index = canopy_index(image)
     if index is None:
         return None
@@ -83,6 +91,7 @@ def canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float] | 
 
 
 def required_canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, float]:
+    """As `canopy_rule`, but raises if the image lacks the bands."""
     if rule := canopy_rule(image, threshold):
         return rule
     raise PhytoscopeError(
@@ -92,6 +101,7 @@ def required_canopy_rule(image: Imagery, threshold: float | None) -> tuple[str, 
 
 
 def recipe_for(image: Imagery, plants: gpd.GeoDataFrame, plan: Plan) -> Recipe:
+    """The recipe of these plants under `plan`. They count as boxes if at least half are."""
     boxes = are_rectangles(plants.geometry.explode().dropna().to_numpy())
     kind = "ellipse" if plan.trim_corners else "box"
     outline = kind if 2 * boxes.sum() >= len(boxes) else "traced"
@@ -99,34 +109,32 @@ def recipe_for(image: Imagery, plants: gpd.GeoDataFrame, plan: Plan) -> Recipe:
 
 
 def plant_groups(images: list[Imagery], plants: gpd.GeoDataFrame, parameter: str) -> list[Group]:
-    return [
-        group
-        for image, (rows, shapes) in zip(
-            images, rows_by_image(plants, images, parameter), strict=True
-        )
-        for group in group_by_window(
-            image, rows, transformed(shapes, ~image.transform), BLOCK_PIXELS
-        )
-    ]
+    """The plants on the images, in groups to read together. Errors call the layer `parameter`."""
+    groups = []
+    placed = rows_by_image(plants, images, parameter)
+    for image, (rows, shapes) in zip(images, placed, strict=True):
+        groups += group_by_window(image, rows, transformed(shapes, ~image.transform), BLOCK_PIXELS)
+    return groups
 
 
 def measure_plants(
     images: list[Imagery], plants: gpd.GeoDataFrame, plan: Plan, threshold: float | None = None
 ) -> gpd.GeoDataFrame:
-    """Every row is kept; one without valid pixels has empty statistics."""
+    """The plants with columns for `pixels`, `canopy_cover`, the plan's measures and the recipe.
+
+    Every row is kept; one without valid pixels has empty statistics. Canopy is decided by the
+    plan's mask, or without one by `threshold` as in `canopy_rule`.
+    """
     canopy = canopy_rule(images[0], threshold)
     if plan.mask != "none":
         index, _, value = plan.mask.partition(">")
         canopy = index, float(value)
-    needed = list(
-        dict.fromkeys(
-            plan.bands(images[0]) + bands_needed([canopy[0]] if canopy else [], images[0].is_cube)
-        )
-    )
+    canopy_bands = bands_needed([canopy[0]], images[0].is_cube) if canopy else []
+    needed = list(dict.fromkeys(plan.bands(images[0]) + canopy_bands))
     images = [image.keeping(needed, "The model") for image in images]
     groups = plant_groups(images, plants, "PLANTS")
     measuring = Measuring(plan.names, canopy, plan.mask != "none", plan.trim_corners)
-    measures: list[Any] = [measuring]
+    measures: list[_Measure] = [measuring]
     if plan.textured:
         from .texture import Texturing
 
@@ -153,18 +161,28 @@ def canopy_cover(images: list[Imagery], polygons: gpd.GeoDataFrame) -> tuple[Flo
     needed = bands_needed([rule[0]], images[0].is_cube) if rule else images[0].band_names[:1]
     groups = plant_groups([image.keeping(needed) for image in images], polygons, "The plants")
     table = np.full((len(polygons), 2), [0, np.nan])
-    for part, group in zip(map_blocks(Measuring([], rule, False), groups), groups, strict=True):
+    measuring = Measuring(names=[], canopy=rule, mask_soil=False)
+    for part, group in zip(map_blocks(measuring, groups), groups, strict=True):
         table[group.rows] = part
     return table[:, 0], table[:, 1]
+
+
+class _Measure(Protocol):
+    """Maps a group to a row for each polygon."""
+
+    @property
+    def columns(self) -> list[str]: ...
+
+    def __call__(self, group: Group) -> Table: ...
 
 
 @dataclass(frozen=True)
 class _Together:
     """Several measures of a group, from one read of its pixels."""
 
-    measures: list[Any]
+    measures: list[_Measure]
 
-    def __call__(self, group: Group) -> list[NDArray[Any]]:
+    def __call__(self, group: Group) -> list[Table]:
         if len(self.measures) > 1 and not group.is_huge:
             group = replace(group, image=group.image.holding(grown(group.window, MARGIN)))
         return [measure(group) for measure in self.measures]
@@ -175,6 +193,7 @@ def _tabulated(together: _Together, groups: list[Group], rows: int) -> pd.DataFr
     table = np.full((rows, len(columns)), np.nan, order="F")
     images = {id(group.image): group.image for group in groups}
     job: list[bytes | str] = [repr((together, *images.values())), *map(Group.identity, groups)]
-    for parts, group in zip(map_long_run(together, groups, job, 4), groups, strict=True):
+    results = map_long_run(together, groups, job, most_at_once=4)
+    for parts, group in zip(results, groups, strict=True):
         table[group.rows] = np.hstack(parts)
     return pd.DataFrame(table, columns=columns, copy=False)

@@ -1,11 +1,9 @@
 """Which pixels lie in which polygon: those whose centre does."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ..geometry.shapes import Numbers, Shapes
@@ -23,6 +21,7 @@ class Runs:
     length: Numbers
 
     def counts(self, polygons: int) -> Numbers:
+        """How many pixels each of this many polygons has."""
         return np.bincount(self.polygon, self.length, polygons).astype(np.intp)
 
     def positions(self) -> Numbers:
@@ -30,7 +29,7 @@ class Runs:
         return counted_up(self.start, self.length)
 
 
-def counted_up(starts: NDArray[Any], lengths: NDArray[Any]) -> Numbers:
+def counted_up(starts: Numbers, lengths: Numbers) -> Numbers:
     """The ranges start, start + 1, ... of these lengths, end to end."""
     before = np.cumsum(lengths) - lengths
     return np.asarray(np.repeat(starts - before, lengths) + np.arange(lengths.sum()))
@@ -68,11 +67,12 @@ class Group:
 
     @property
     def is_huge(self) -> bool:
-        """One polygon that must be read in pieces."""
+        """Whether it is one polygon so large that it must be read in pieces."""
         values = len(self.image.bands) * self.window.width * self.window.height
         return len(self.rows) == 1 and bool(values > 5 * BLOCK_PIXELS)
 
     def identity(self) -> bytes:
+        """Its rows and coordinates as bytes, by which an interrupted run knows its job."""
         corners = shapely.get_coordinates(self.shapes), shapely.get_num_coordinates(self.shapes)
         return b"".join(array.tobytes() for array in (self.rows, *corners))
 
@@ -90,8 +90,9 @@ def group_by_window(image: Imagery, rows: Numbers, shapes: Shapes, pixels: int) 
     alone = (width > cell_width) | (height > cell_height)
     cell[alone] = -1 - np.arange(alone.sum())
     order = np.argsort(cell, kind="stable")
+    cells = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1) if len(rows) else []
     groups = []
-    for members in np.split(order, np.flatnonzero(np.diff(cell[order])) + 1) if len(rows) else []:
+    for members in cells:
         reach = covering([*bounds[members, :2].min(axis=0), *bounds[members, 2:].max(axis=0)])
         if window := overlap(reach, image.whole):
             groups.append(Group(image, window, rows[members], shapes[members]))

@@ -1,7 +1,7 @@
 """How a table of plant statistics was measured, kept in a column so that it survives export."""
 
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 
 import pandas as pd
 
@@ -35,23 +35,21 @@ class Recipe:
 
     @classmethod
     def parse(cls, text: str) -> "Recipe":
+        """The inverse of `str`. Raises KeyError for text that is not a recipe."""
         parts = dict(part.partition("=")[::2] for part in text.split())
         if not re.fullmatch(r"none|(ndvi|exg|ngrdi)>-?\d+\.?\d*(e-\d+)?", parts["mask"]):
             raise KeyError("mask")
         if not re.fullmatch(r"none|\d+\.?\d*(e[-+]\d+)?", parts["texture"]):
             raise KeyError("texture")
-        return cls(parts["units"], parts["mask"], parts["outline"], parts["texture"], parts["snv"])
+        return cls(**{field.name: parts[field.name] for field in fields(cls)})
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Recipe | None":
         """The table's recipe, or None if Plant statistics did not make it."""
         column = find_column(table, COLUMN)
+        texts = table[column].dropna().unique() if column else []
         try:
-            found = (
-                {cls.parse(str(text)) for text in table[column].dropna().unique()}
-                if column
-                else set()
-            )
+            found = {cls.parse(str(text)) for text in texts}
         except KeyError:
             return None  # the user's own column of that name
         if len(found) > 1:
@@ -63,9 +61,11 @@ class Recipe:
 
     @property
     def is_spectral(self) -> bool:
+        """Whether the table holds spectra rather than plant statistics."""
         return self.outline in ("pixels", "mean", "moments")
 
     def require_units(self, units: str) -> None:
+        """Refuse imagery in these units for a model that was trained on others."""
         self.require(replace(self, units=units))
 
     def require(self, other: "Recipe") -> None:
@@ -82,10 +82,10 @@ class Recipe:
 def statistic_columns(table: pd.DataFrame) -> list[str]:
     """The columns that Plant statistics wrote, known by coming in complete sets."""
     names = set(table.columns)
-    return [
-        column
-        for column in table.columns
-        for kinds in (STATISTICS, TEXTURES)
-        if column.rpartition("_")[2] in kinds
-        and all(f"{column.rpartition('_')[0]}_{kind}" in names for kind in kinds)
-    ]
+    columns = []
+    for column in table.columns:
+        name, _, kind = column.rpartition("_")
+        kinds = STATISTICS if kind in STATISTICS else TEXTURES
+        if kind in kinds and all(f"{name}_{other}" in names for other in kinds):
+            columns.append(column)
+    return columns

@@ -38,6 +38,7 @@ class Measuring:
 
     @property
     def columns(self) -> list[str]:
+        """The names of a row's values, such as ndvi_mean."""
         statistics = [f"{name}_{kind}" for name in self.names for kind in STATISTICS]
         return ["pixels", "canopy_cover", *statistics]
 
@@ -48,12 +49,12 @@ class Measuring:
         values = group.image.read(group.window).reshape(len(group.image.bands), -1)
         return self._measured(group, lambda measuring, some: measuring._small(some, values))
 
-    def _measured(self, group: Group, way: Callable[["Measuring", Group], Table]) -> Table:
+    def _measured(self, group: Group, method: Callable[["Measuring", Group], Table]) -> Table:
         if not self.trim_corners:
-            return way(self, group)
-        table = way(self, replace(group, shapes=without_corners(group.shapes)))
+            return method(self, group)
+        table = method(self, replace(group, shapes=without_corners(group.shapes)))
         if self.canopy:  # cover is always of the whole polygon
-            table[:, 1] = way(replace(self, names=[], mask_soil=False), group)[:, 1]
+            table[:, 1] = method(replace(self, names=[], mask_soil=False), group)[:, 1]
         return table
 
     def _small(self, group: Group, values: Pixels) -> Table:
@@ -70,12 +71,12 @@ class Measuring:
             pixels = values.take(places, axis=1)
             np.copyto(pixels, np.float32(np.nan), where=along >= counts[batch, None])
             planes, valid, canopy = self._planes(group, pixels)
-            table[batch, 0], table[batch, 1] = valid, _share(canopy, valid)
+            table[batch, 0] = valid
+            table[batch, 1] = _share(canopy, valid)
             if self.names:
                 stacked = np.stack([planes[name] for name in self.names], axis=1)
-                table[batch, 2:] = summarise(stacked.reshape(-1, len(along))).reshape(
-                    len(batch), -1
-                )
+                statistics = summarise(stacked.reshape(-1, len(along)))
+                table[batch, 2:] = statistics.reshape(len(batch), -1)
         return table
 
     def _planes(self, group: Group, pixels: Pixels) -> tuple[Planes, Any, Any]:
@@ -84,7 +85,8 @@ class Measuring:
         valid = pixels.shape[-1] - np.isnan(pixels[0]).sum(axis=-1)
         if self.canopy is None:
             return planes, valid, np.nan
-        green = planes[self.canopy[0]] > self.canopy[1]
+        index, threshold = self.canopy
+        green = planes[index] > threshold
         if self.mask_soil:
             planes = Planes.of(group.image, np.where(green, pixels, np.float32(np.nan)))
         return planes, valid, green.sum(axis=-1)
@@ -98,7 +100,8 @@ class Measuring:
                 "Split it into smaller ones."
             )
         windows = subdivide(group.window, *group.image.window_shape(BLOCK_PIXELS // 2))
-        pieces = [(w, r) for w in windows if (r := pixel_runs(group.shapes, w)).length.any()]
+        scanned = ((window, pixel_runs(group.shapes, window)) for window in windows)
+        pieces = [(window, runs) for window, runs in scanned if runs.length.any()]
         total = max(1, sum(int(runs.length.sum()) for _, runs in pieces))
         at_once = max(1, MOST_POLYGON_PIXELS // total)
         kept = np.full((min(at_once, len(self.names)), total), np.nan, np.float32)
@@ -114,14 +117,14 @@ class Measuring:
                 planes, more_valid, more_canopy = self._planes(group, pixels)
                 for row, name in zip(kept, names, strict=False):
                     row[filled : filled + pixels.shape[1]] = planes[name]
-                filled = filled + pixels.shape[1]
-                valid = valid + more_valid
-                canopy = canopy + more_canopy
+                filled += pixels.shape[1]
+                valid += more_valid
+                canopy += more_canopy
             results.append(summarise(kept[: len(names)]).ravel())
         return np.hstack([valid, _share(canopy, valid), *results])[None]
 
 
-def _share(part: Any, whole: Any) -> Any:
+def _share(part: Numbers | float, whole: Numbers | int) -> Table:
     return np.where(whole > 0, part / np.maximum(whole, 1), np.nan)
 
 

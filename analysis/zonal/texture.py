@@ -35,26 +35,26 @@ class Texturing:
 
     @property
     def columns(self) -> list[str]:
+        """The names of a row's values, such as ndvi_grain4."""
         return [f"{name}_{kind}" for name in self.names for kind in TEXTURES]
 
     def __call__(self, group: Group) -> NDArray[np.float64]:
         view = Resampled.at(group.image, self.pixel_size)
         shapes = transformed(group.shapes, view.zoom)
         shapes = without_corners(shapes) if self.trim_corners else shapes
-        area = covering(
-            np.clip(shapely.total_bounds(shapes), 0, [view.whole.width, view.whole.height] * 2)
-        )
-        sums, counts = np.zeros((2, len(shapes), len(self.columns)))
+        limits = [view.whole.width, view.whole.height] * 2
+        area = covering(np.clip(shapely.total_bounds(shapes), 0, limits))
+        margin = _REACHES[-1]
+        sums = np.zeros((len(shapes), len(self.columns)))
+        counts = np.zeros_like(sums)
         for window in subdivide(area, *group.image.window_shape(2 * BLOCK_PIXELS)):
             runs = pixel_runs(shapes, window)
-            wider = grown(window, _REACHES[-1])
             sizes = runs.counts(len(shapes))
-            (row, column) = np.divmod(runs.start, window.width)
             if not sizes.any():
                 continue
-            places = counted_up(
-                (row + _REACHES[-1]) * wider.width + column + _REACHES[-1], runs.length
-            )
+            wider = grown(window, margin)
+            row, column = np.divmod(runs.start, window.width)
+            places = counted_up((row + margin) * wider.width + column + margin, runs.length)
             planes = Planes.of(group.image, view.read(wider))
             grains = np.abs(
                 [grain for name in self.names for grain in _grains(planes[name], places)]
