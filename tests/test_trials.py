@@ -58,8 +58,9 @@ def test_plants_are_not_replicates(analyse):
     table = blocked()
     plants = table.loc[table.index.repeat(10)].assign(plant=range(120))
     assert analyse(plants)[0]["F"] == pytest.approx(analyse(table)[0]["F"])
+    assert analyse(plants.drop(columns="plot"))[0]["F"] == pytest.approx(analyse(table)[0]["F"])
     with refused("not replicates"):
-        analyse(plants.drop(columns="plot"))
+        analyse(plants.drop(columns=["plot", "block"]))
 
 
 def test_a_missing_plot_does_not_bias_the_means(analyse):
