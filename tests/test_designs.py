@@ -199,6 +199,8 @@ def test_varieties_on_whole_plots_are_tested_on_whole_plots():
     table = ANSWERS / "oats_split_plot/data.csv"
     found = answer(table, value_field="yield", treatment_field="variety")
     assert found == pytest.approx((1.4853, 0.2724), abs=1e-4)
+    with_gaps = answer(table, value_field="yield_gaps", treatment_field="variety")
+    assert with_gaps == pytest.approx((1.2414, 0.3304), abs=0.01)  # lmerTest's, by REML
 
 
 @needs_data

@@ -232,22 +232,39 @@ class _Rows:
         design = self.design
         needed = [name for name in (design.plot, *design.nesting) if name]
         rows = pd.DataFrame({"value": self.values, "treatment": self.names, "block": self.block})
-        rows = rows.assign(plot=self.plot, cell=self.cell)
+        rows = rows.assign(plot=self.plot, level=self.numbers(*design.factors))
         rows = rows[self.table[needed].apply(as_keys).notna().all(axis=1)] if needed else rows
         rows = rows.dropna()
         if missing := len(self.table) - len(rows):
             warn(f"{missing} rows lack a value, treatment, block or plot, and are left out.")
-        plots = rows.groupby(["cell", "block", "treatment", "plot"], as_index=False)["value"].mean()
+        keys = ["treatment", "block", "level", "plot"]
+        plots = rows.groupby(keys, as_index=False)["value"].mean()
         if len(plots) < len(rows):
             state(f"{len(rows)} rows were averaged into {len(plots)} plots.")
         if design.factors:
-            cells = plots.groupby(["cell", "block", "treatment"], as_index=False)["value"].mean()
+            cells = plots.groupby("treatment").apply(_over_levels).reset_index()
             state(
                 f"{len(plots)} plots were averaged over {listed(design.factors)} into {len(cells)} "
                 "replicates, since a treatment's plots in a block may share one whole plot."
             )
             plots = cells
         return plots[["treatment", "block", "value"]]
+
+
+def _over_levels(plots: pd.DataFrame) -> pd.DataFrame:
+    """One treatment's mean in each block, over the levels of the other factors.
+
+    A missing plot gets Yates's estimate, or its block's mean would lean to the other levels.
+    """
+    grid = plots.pivot_table("value", "block", "level").astype(float)
+    missing = grid.isna().to_numpy()
+    if missing.mean() > 0.4:  # the levels are not the same in each block
+        return grid.mean(axis=1).to_frame("value")
+    filled = grid.fillna(grid.mean()).to_numpy(copy=True)
+    for _ in range(100):
+        additive = filled.mean(axis=1, keepdims=True) + filled.mean(axis=0) - filled.mean()
+        filled[missing] = additive[missing]
+    return pd.DataFrame({"value": filled.mean(axis=1)}, grid.index)
 
 
 def _joined(*groupings: pd.Series) -> pd.Series:

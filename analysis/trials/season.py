@@ -40,7 +40,7 @@ class Season:
         if len(tables) < 2 or len(given) != len(tables) or len({*given} - {""}) < len(tables):
             raise PhytoscopeError(
                 f"Give two or more layers and a different date for each: INPUT has {len(tables)}, "
-                f"DATES has {listed(filter(None, given))}."
+                f"DATES has {listed(filter(None, given))}. For one long table, set DATE_FIELD."
             )
         given = as_days(given, "DATES")
         if not is_certain:
