@@ -28,6 +28,7 @@ _NONSENSE = (KeyError, IndexError, TypeError, ValueError, AttributeError, Arithm
 
 
 def write_model(path: Path, kind: Kind, manifest: Mapping[str, Any], arrays: Arrays) -> None:
+    """Write a model file. The manifest must be plain JSON, without NaN or infinity."""
     header = {"format": "phytoscope", "format_version": FORMAT_VERSION, "kind": kind}
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
     with zipfile.ZipFile(path, "w") as archive:
@@ -58,7 +59,7 @@ def reading_model(path: Path, *kinds: Kind) -> Iterator[tuple[dict[str, Any], Ar
 
 
 def digest_of(manifest: Mapping[str, Any], arrays: Arrays) -> str:
-    """Tells one model from another, so that no run resumes with a different one."""
+    """A SHA-256 of a model, in hexadecimal, so that no run resumes with a different one."""
     digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
     for name in sorted(arrays):
         digest.update(arrays[name].tobytes())
@@ -73,6 +74,5 @@ def _check_header(manifest: dict[str, Any], path: Path, kinds: tuple[Kind, ...])
     if manifest["kind"] not in kinds:
         raise PhytoscopeError(
             f"{path.name} is a {manifest['kind']}, but a {kinds[0]} is needed here. Choose the "
-            "file "
-            f"that Train {kinds[0]} wrote."
+            f"file that Train {kinds[0]} wrote."
         )

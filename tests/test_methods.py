@@ -35,15 +35,15 @@ def made(classes):
 @pytest.mark.parametrize("name", sorted(set(METHODS) - {"npls"}))
 def test_every_method_learns(name, classes):
     problem, rows, target = made(classes)
-    said = verdicts(Candidate(name, METHODS[name].settings[0]).fit(problem).scores(rows))
-    assert (said == target).mean() > 1 / classes + 0.15
+    y_pred = verdicts(Candidate(name, METHODS[name].settings[0]).fit(problem).scores(rows))
+    assert (y_pred == target).mean() > 1 / classes + 0.15
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if METHODS[name].rates])
 def test_every_rating_method_learns(name):
     problem, rows, target = made(0)
-    said = verdicts(Candidate(name, METHODS[name].settings[0]).fit(problem).scores(rows))
-    assert scores.rating_scores(target, said)["concordance"] > 0.75
+    y_pred = verdicts(Candidate(name, METHODS[name].settings[0]).fit(problem).scores(rows))
+    assert scores.rating_scores(target, y_pred)["concordance"] > 0.75
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
@@ -102,16 +102,18 @@ def test_a_rare_class_weighs_as_much_as_a_common_one():
 
 @given(st.integers(0, 10_000))
 def test_scores_equal_scikit_learn(seed):
-    truth, said = np.random.default_rng(seed).integers(4, size=(2, 40))
-    ours = scores.class_scores(truth, said, 4, ordered=True)
-    assert ours["macro_f1"] == pytest.approx(metrics.f1_score(truth, said, average="macro"))
-    assert ours["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(truth, said))
+    y_true, y_pred = np.random.default_rng(seed).integers(4, size=(2, 40))
+    ours = scores.class_scores(y_true, y_pred, 4, ordered=True)
+    assert ours["macro_f1"] == pytest.approx(metrics.f1_score(y_true, y_pred, average="macro"))
+    assert ours["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(y_true, y_pred)
+    )
     assert ours["quadratic_kappa"] == pytest.approx(
-        metrics.cohen_kappa_score(truth, said, labels=range(4), weights="quadratic")
+        metrics.cohen_kappa_score(y_true, y_pred, labels=range(4), weights="quadratic")
     )
     assert (
-        scores.confusion(truth, said, 4).tolist()
-        == metrics.confusion_matrix(truth, said, labels=range(4)).tolist()
+        scores.confusion(y_true, y_pred, 4).tolist()
+        == metrics.confusion_matrix(y_true, y_pred, labels=range(4)).tolist()
     )
 
 

@@ -16,6 +16,7 @@ _SETS = {"all": "All bands", "voted": "Voted bands", "genetic": "Genetic bands"}
 
 
 def write_report(path: Path, selected: Selected) -> None:
+    """Write an HTML page of the scores, and of which bands were chosen and how often."""
     report = Report("Band selection")
     trained = selected.trained["genetic"]
     report.text(
@@ -35,12 +36,12 @@ def _comparison(report: Report, selected: Selected) -> None:
     columns = {}
     for kind, trained in selected.trained.items():
         validated = trained.validated
-        classes = trained.validated.problem.classes
-        said = {title: validated.said_by(title) for title in validated.trials[0].said_by_method}
-        said["The best, as chosen in each fold"] = validated.said
+        classes = validated.problem.classes
+        predicted = {title: validated.y_pred_by(title) for title in validated.titles}
+        predicted["The best, as chosen in each fold"] = validated.y_pred
         columns[_SETS[kind]] = {
-            title: scores.class_scores(validated.truth, one, classes)["accuracy"]
-            for title, one in said.items()
+            title: scores.class_scores(validated.y_true, y_pred, classes)["accuracy"]
+            for title, y_pred in predicted.items()
         }
     report.heading("Accuracy on all, voted and genetic bands")
     report.table(pd.DataFrame(columns).rename_axis("Method").reset_index())
@@ -49,7 +50,8 @@ def _comparison(report: Report, selected: Selected) -> None:
 def _curve(report: Report, selected: Selected) -> None:
     folds = selected.task.folds
     choices = selected.choices[: len(folds)]
-    curve = np.average([c.curve for c in choices], 0, [len(test) for _, test in folds])
+    sizes = [len(fold.test) for fold in folds]
+    curve = np.average([choice.curve for choice in choices], axis=0, weights=sizes)
     genetic = selected.trained["genetic"].model.training["scores"]["balanced_accuracy"]
     report.heading("How many bands are needed?")
     caption = "Held-out rows, as forward selection adds voted bands to a discriminant."

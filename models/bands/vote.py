@@ -5,14 +5,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import RFE, SequentialFeatureSelector
 from sklearn.linear_model import RidgeClassifier
 
+from ...analysis.arrays import Integers
 from ...analysis.packages import why_unusable
-from ..classifier.estimators.predictors import Matrix
 from ..classifier.estimators.problem import Problem
 from ..classifier.estimators.trees import grow_xgboost
 from ..classifier.validation.folds import inner_folds
 
 
-def voted_bands(problem: Problem, count: int, as_studied: bool) -> Matrix:
+def voted_bands(problem: Problem, count: int, as_studied: bool) -> Integers:
     """The `count` bands with most votes; of equals, those that some voter ranks highest."""
     bands = problem.rows.shape[1]
     if count >= bands:
@@ -34,18 +34,21 @@ def voted_bands(problem: Problem, count: int, as_studied: bool) -> Matrix:
     important = np.zeros(0, int) if why_unusable("xgboost") else _by_importance(problem)[:count]
     for choice in (important, forward, survivors):
         votes[choice] += 1
-    for ranked in (important, *[forward] * (not as_studied)):
+    rankings = [important] if as_studied else [important, forward]
+    for ranked in rankings:
         best_rank[ranked] = np.minimum(best_rank[ranked], np.arange(len(ranked)))
     return np.sort(np.lexsort([best_rank, -votes])[:count])
 
 
-def _by_importance(problem: Problem) -> Matrix:
+def _by_importance(problem: Problem) -> Integers:
     """The bands that XGBoost splits on, by their total gain."""
-    gains = grow_xgboost(problem, 4)[0].get_score(importance_type="total_gain")
-    return np.array([int(name[1:]) for name in sorted(gains, key=gains.get, reverse=True)], int)
+    booster, _ = grow_xgboost(problem, depth=4)
+    gains = booster.get_score(importance_type="total_gain")
+    names = sorted(gains, key=gains.get, reverse=True)
+    return np.array([int(name.removeprefix("f")) for name in names], int)
 
 
-def forward_order(problem: Problem, count: int) -> Matrix:
+def forward_order(problem: Problem, count: int) -> Integers:
     """Bands in the order in which each most improves a ridge regression on the classes.
 
     Growing one Cholesky factor gives every band's gain at once, without refitting.
@@ -57,7 +60,9 @@ def forward_order(problem: Problem, count: int) -> Matrix:
     order = []
     factor = np.zeros((min(count, len(left)), len(left)))
     for row in factor:
-        order.append(best := int((np.square(aims).sum(axis=1) / left).argmax()))
+        gains = np.square(aims).sum(axis=1) / left
+        best = int(gains.argmax())
+        order.append(best)
         row[:] = (rows[:, best] @ rows - factor[:, best] @ factor) / np.sqrt(left[best])
         aims -= np.outer(row, aims[best] / np.sqrt(left[best]))
         left -= row**2

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from ...analysis.arrays import Floats
 from ...analysis.errors import PhytoscopeError
 from ...analysis.health.verdicts import with_predictions
 from ...analysis.imagery.reader import Imagery
@@ -13,12 +14,11 @@ from ...analysis.spectra.columns import band_columns, band_name
 from ...analysis.tables.columns import unused_name
 from ...analysis.zonal.measuring import Plan
 from ...analysis.zonal.recipe import Recipe
-from .estimators.predictors import Matrix
 from .features import feature_rows, is_measured
 from .model import Model
 
 
-def rows_for(model: Model, table: pd.DataFrame) -> Matrix:
+def rows_for(model: Model, table: pd.DataFrame) -> Floats:
     """The table's features, provided that they were measured as in training."""
     if model.recipe and (recipe := Recipe.of(table)):
         model.recipe.require(recipe)
@@ -30,17 +30,18 @@ def verdict_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     rows = rows_for(model, table)
     measured = is_measured(rows)
     rows = rows[measured]
-    said, probabilities = model.pipeline.predict(rows)
+    y_pred, probabilities = model.pipeline.predict(rows)
     unfamiliar = model.familiarity.is_unfamiliar(model.pipeline.scaled(rows))
-    columns = {"severity": said}
+    columns = {"severity": y_pred}
     if model.classes:
         columns = {
-            "health": np.array(model.classes)[said],
-            "confidence": probabilities[np.arange(len(said)), said].round(4),
+            "health": np.array(model.classes)[y_pred],
+            "confidence": probabilities[np.arange(len(y_pred)), y_pred].round(4),
         }
     columns["unfamiliar"] = pd.array(unfamiliar, "Int8")
     for name, column in zip(model.classes, probabilities.T, strict=False):
-        columns[unused_name("p_" + re.sub(r"\W+", "_", name.lower()), columns)] = column.round(4)
+        heading = "p_" + re.sub(r"\W+", "_", name.lower())
+        columns[unused_name(heading, columns)] = column.round(4)
     if not measured.all():
         warn(f"{(~measured).sum()} of {len(table)} rows have no measurements, so no verdict.")
     if unfamiliar.sum() > 0.1 * len(rows):

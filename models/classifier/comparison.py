@@ -31,22 +31,27 @@ def instrument_ranges(table: pd.DataFrame, asked: str) -> dict[str, str]:
     elif column := find_column(table, INSTRUMENTS):
         spans = str(table[column].iloc[0]).split(" + ")
     else:
-        spans = [f"{places[p][0]:g}-{places[p][-1]:g}" for p in stretches(places)] if places else []
+        parts = stretches(places) if places else []
+        spans = [f"{places[part][0]:g}-{places[part][-1]:g}" for part in parts]
     ranges = {f"{span} nm": span.rpartition(" ")[2] for span in spans}
-    return ranges | {"joined": ",".join(ranges.values())} if len(ranges) > 1 else {"all": asked}
+    if len(ranges) < 2:
+        return {"all": asked}
+    return ranges | {"joined": ",".join(ranges.values())}
 
 
 def compare(
     table: pd.DataFrame, by_field: str, instruments: str, options: Options
 ) -> Iterator[tuple[dict[str, Any], Model]]:
-    """Each model with its row of the comparison. One that cannot be trained is named."""
+    """Each model with its row of the comparison.
+
+    One that cannot be trained is skipped with a warning; it is an error if none can be.
+    """
     column = require_column(table, by_field, "BY_FIELD") if by_field else find_column(table, "date")
     names = pd.Series("all", table.index)
     if column:
         is_date = column == find_column(table, "date")
-        names = tidy_names(
-            as_dates(table[column], "INPUT, column date") if is_date else table[column]
-        )
+        values = as_dates(table[column], "INPUT, column date") if is_date else table[column]
+        names = tidy_names(values)
     groups = sorted(table.groupby(names), key=lambda group: (len(group[0]), group[0]))
     jobs = [
         (*group, *span)
@@ -69,18 +74,22 @@ def compare(
             continue
         record = trained.model.training
         low, high = record["intervals"]["accuracy"]
-        yield (
-            {column or "rows": name, "instrument": instrument, "samples": record["rows"]}
-            | {"method": str(trained.validated.final.chosen)}
-            | record["scores"]
-            | {"accuracy_low": low, "accuracy_high": high},
-            trained.model,
-        )
+        row = {
+            column or "rows": name,
+            "instrument": instrument,
+            "samples": record["rows"],
+            "method": str(trained.validated.final.chosen),
+            **record["scores"],
+            "accuracy_low": low,
+            "accuracy_high": high,
+        }
+        yield row, trained.model
     if len(failures) == len(jobs):
         raise failures[0] if failures else PhytoscopeError(f"{column} is empty. Check BY_FIELD.")
 
 
 def write_report(path: Path, table: pd.DataFrame) -> None:
+    """Write an HTML page from a table of the rows that `compare` gives."""
     report = Report("Models compared")
     by = table.columns[0]
     report.text(

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from ...analysis.arrays import Flags, Floats
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.provenance import state
 from ...analysis.spectra.columns import band_columns, by_wavelength, wavelengths_of
@@ -13,7 +14,6 @@ from ...analysis.spectra.resampling import resampled
 from ...analysis.tables.columns import find_column, require_numbers
 from ...analysis.tables.roles import words_of
 from ...analysis.zonal.recipe import Recipe, statistic_columns
-from .estimators.predictors import Matrix
 
 MOST_FEATURES = 10_000
 # Words for other ratings and earlier predictions, which would give the label away.
@@ -34,18 +34,19 @@ _QUANTITIES = re.compile(
 
 
 def choose_features(table: pd.DataFrame, asked: str, reserved: list[str]) -> list[str]:
-    """The columns that FEATURES names (with * as a wildcard), or else the measurements."""
+    """The columns that `asked` names (with * as a wildcard), or else the measurements.
+
+    `reserved` names the label's column, then any others that are not measurements.
+    """
     numeric = [name for name in table.select_dtypes("number") if name not in reserved]
-    for name in (
-        table.select_dtypes(["object", "str"]).columns.difference(reserved) if not asked else []
-    ):
+    if not asked:
         # One stray word must not silently cost a column of measurements.
-        if table[name].dropna().astype(str).str.fullmatch(r"-?\d*[.,]\d+").mean() > 0.8:
-            require_numbers(table, name, "A feature")
+        for name in table.select_dtypes(["object", "str"]).columns.difference(reserved):
+            if table[name].dropna().astype(str).str.fullmatch(r"-?\d*[.,]\d+").mean() > 0.8:
+                require_numbers(table, name, "A feature")
     if asked:
-        found = [
-            _named(table, numeric, word.strip()) for word in re.split("[,;]", asked) if word.strip()
-        ]
+        words = [word.strip() for word in re.split("[,;]", asked)]
+        found = [_named(table, numeric, word) for word in words if word]
         features = list(dict.fromkeys(name for names in found for name in names))
     elif (recipe := Recipe.of(table)) and not recipe.is_spectral:
         features = statistic_columns(table)
@@ -66,9 +67,8 @@ def choose_features(table: pd.DataFrame, asked: str, reserved: list[str]) -> lis
 
 
 def _named(table: pd.DataFrame, numeric: list[str], word: str) -> list[str]:
-    names = [name for name in numeric if name == find_column(table, word)] or fnmatch.filter(
-        numeric, word
-    )
+    exact = [name for name in numeric if name == find_column(table, word)]
+    names = exact or fnmatch.filter(numeric, word)
     if not names:
         raise PhytoscopeError(
             f"FEATURES: '{word}' is not a column of numbers, or it is the label or the group. "
@@ -94,7 +94,7 @@ def _is_measurement(column: pd.Series, label: str) -> bool:
     return bool((values != values.round()).any())
 
 
-def feature_rows(table: pd.DataFrame, features: list[str], parameter: str = "INPUT") -> Matrix:
+def feature_rows(table: pd.DataFrame, features: list[str], parameter: str = "INPUT") -> Floats:
     """The features as numbers, with NaN for whatever is missing or infinite."""
     wanted = wavelengths_of(features)
     if wanted and not set(features) <= set(table.columns) and (own := by_wavelength(table.columns)):
@@ -117,6 +117,6 @@ def feature_rows(table: pd.DataFrame, features: list[str], parameter: str = "INP
     return np.asarray(rows)
 
 
-def is_measured(rows: Matrix) -> Matrix:
+def is_measured(rows: Floats) -> Flags:
     """Rows with most of their features; the others would be judged on filled-in values."""
     return np.asarray(np.isnan(rows).mean(axis=1) < 0.5)

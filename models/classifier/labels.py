@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...analysis.arrays import Floats
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.provenance import warn
 from ...analysis.tables.columns import as_key, as_keys, as_labels, require_column, require_numbers
@@ -17,11 +18,13 @@ MOST_CLASSES = 30
 
 @dataclass(frozen=True)
 class Classes:
+    """What the labels mean: named classes, which may be ordered grades, or else ratings."""
+
     names: list[str]  # empty for ratings
     ordered: bool = False
     full_scale: float = 100  # of ratings
 
-    def encode(self, labels: pd.Series) -> Matrix:
+    def encode(self, labels: pd.Series) -> Floats:
         """Class numbers or ratings in percent, with NaN for rows that have none."""
         if self.names:
             numbers = {as_key(name): number for number, name in enumerate(self.names)}
@@ -53,9 +56,9 @@ def find_classes(labels: pd.Series, order: str = "") -> Classes:
             raise PhytoscopeError(
                 f"GRADES lacks {listed(missing)}. List every class, mildest first."
             )
-        return Classes(sorted(names, key=lambda name: place.index(as_key(name))), True)
+        return Classes(sorted(names, key=lambda name: place.index(as_key(name))), ordered=True)
     if all(re.fullmatch(r"\d+(\.\d+)?", name) for name in names):
-        return Classes(sorted(names, key=float), len(names) > 2)
+        return Classes(sorted(names, key=float), ordered=len(names) > 2)
     return Classes(names)
 
 
@@ -70,6 +73,11 @@ def class_numbers(
     if not field:
         return [], np.full(len(table), -1)
     labels = as_labels(table[require_column(table, field, parameter)])
-    names = known or (find_classes(labels).names if to_learn else sorted(labels.dropna().unique()))
+    if known:
+        names = known
+    elif to_learn:
+        names = find_classes(labels).names
+    else:
+        names = sorted(labels.dropna().unique())
     numbers = Classes(names).encode(labels) if names else np.full(len(table), np.nan)
     return names, np.nan_to_num(numbers, nan=-1).astype(int)

@@ -47,7 +47,7 @@ class Model:
 
     @cached_property
     def digest(self) -> str:
-        """Tells it from any other model."""
+        """A SHA-256 of its contents, in hexadecimal, which tells it from any other model."""
         return digest_of(*self._contents())
 
     def usable_errors(self, verdicts: Verdicts, imagery: str) -> ErrorCounts | None:
@@ -89,7 +89,9 @@ class Model:
             "predictor": self.pipeline.predictor.arrays,
             "familiarity": asdict(self.familiarity),
         }
-        arrays = {f"{part}.{name}": a for part, some in parts.items() for name, a in some.items()}
+        arrays: Arrays = {}
+        for part, named in parts.items():
+            arrays |= {f"{part}.{name}": array for name, array in named.items()}
         return manifest, arrays | {"calibration": self.pipeline.calibration}
 
     @classmethod
@@ -133,7 +135,8 @@ class Model:
         self.pipeline.predictor.check(len(self.pipeline.scaling.mean))
         blank = np.zeros((1, len(self.features)))
         self.familiarity.distances(self.pipeline.scaled(blank))
-        if self.pipeline.predict(blank)[1].shape != (1, max(len(self.classes), 1)):
+        _, probabilities = self.pipeline.predict(blank)
+        if probabilities.shape != (1, max(len(self.classes), 1)):
             raise ValueError("its classes do not match its weights")
 
 

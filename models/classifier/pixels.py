@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from rasterio.windows import Window
 
+from ...analysis.arrays import Floats, Integers
 from ...analysis.imagery.classes import created_classes
 from ...analysis.imagery.reader import Imagery
 from ...analysis.imagery.writer import created
@@ -27,7 +28,8 @@ class _Classifying:
     model: Model
     chances: bool
 
-    def prepared(self, pixels: Matrix) -> Matrix:
+    def prepared(self, pixels: Floats) -> Matrix:
+        """Bands by pixels, after SNV if the training spectra had it."""
         snv = self.model.recipe and self.model.recipe.snv == "yes"
         return standardised(pixels, 0) if snv else pixels
 
@@ -38,11 +40,11 @@ class _Classifying:
         pipeline = self.model.pipeline
         scores = np.full((len(valid), len(self.model.classes)), np.nan)
         step = _PIXELS_AT_ONCE * (1 if self.image.is_cube else 32)
-        for part in (slice(start, start + step) for start in range(0, len(valid), step)):
+        for start in range(0, len(valid), step):
+            part = slice(start, start + step)
             if valid[part].any():
-                scores[part][valid[part]] = pipeline.scores(
-                    self.prepared(values[:, part]).T[valid[part]]
-                )
+                rows = self.prepared(values[:, part]).T[valid[part]]
+                scores[part][valid[part]] = pipeline.scores(rows)
         shape = window.height, window.width
         classes = np.where(valid, scores.argmax(axis=1) + 1, 0).astype(np.uint8)
         if not self.chances:
@@ -51,12 +53,13 @@ class _Classifying:
         return [classes.reshape(shape), chances.reshape(-1, *shape)]
 
 
-def write_classes(image: Imagery, model: Model, path: Path, probabilities: Path | None) -> Matrix:
+def write_classes(image: Imagery, model: Model, path: Path, probabilities: Path | None) -> Integers:
     """Write the rasters, and return how many pixels each class has."""
-    classifying = _Classifying(pixel_bands(model, image), model, bool(probabilities))
+    classifying = _Classifying(pixel_bands(model, image), model, chances=bool(probabilities))
     sample = classifying.prepared(classifying.image.sample(20))
     sample = sample[:, :: 1 + sample.shape[1] // 8000]
-    if (odd := model.familiarity.is_unfamiliar(model.pipeline.scaled(sample.T[::8])).mean()) > 0.5:
+    odd = model.familiarity.is_unfamiliar(model.pipeline.scaled(sample.T[::8])).mean()
+    if odd > 0.5:
         warn(
             f"{odd:.0%} of the pixels are unlike any in training. Was {image.name} aligned, "
             "denoised and scaled in the same way?"
@@ -70,7 +73,7 @@ def write_classes(image: Imagery, model: Model, path: Path, probabilities: Path 
             created(probabilities, model.classes, image.whole, image.transform, image.crs)
         )
         job = [repr((classifying.image, classifying.chances)), model.digest]
-        blocks = map_long_run(classifying, windows, job, 4)
+        blocks = map_long_run(classifying, windows, job, most_at_once=4)
         for (numbers, *shares), window in zip(blocks, windows, strict=True):
             classes.write(numbers, 1, window=window)
             counts += np.bincount(numbers.ravel(), minlength=len(counts))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ...analysis.arrays import Flags, Floats, Integers
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.flight import imagery_in
 from ...analysis.health.survey import Labelled
@@ -41,6 +42,8 @@ MOST_LEFT_OUT = 500
 
 @dataclass(frozen=True)
 class Options:
+    """The training parameters, as the user gives them."""
+
     label_field: str
     full_scale: float | None = None  # of ratings; None for classes
     method: str = "auto"
@@ -60,21 +63,22 @@ class Options:
     def fixed(self) -> dict[str, float]:
         """SETTINGS, such as "width=128, depth=3"."""
         pairs = [
-            re.fullmatch(r"\s*(\w+)\s*=\s*(\d*\.?\d+(e-?\d+)?)\s*", one)
+            re.fullmatch(r"\s*(?P<name>\w+)\s*=\s*(?P<number>\d*\.?\d+(e-?\d+)?)\s*", one)
             for one in re.split("[,;]", self.settings.lower())
             if one.strip()
         ]
-        if not all(pair and 0 < float(pair[2]) <= 10_000 for pair in pairs):
+        if not all(pair and 0 < float(pair["number"]) <= 10_000 for pair in pairs):
             raise PhytoscopeError(
                 "SETTINGS must be positive numbers up to 10,000, as in width=128,depth=3."
             )
-        return {
-            pair[1]: int(pair[2]) if pair[2].isdigit() else float(pair[2]) for pair in pairs if pair
-        }
+        texts = {pair["name"]: pair["number"] for pair in pairs if pair}
+        return {name: int(text) if text.isdigit() else float(text) for name, text in texts.items()}
 
 
 @dataclass(frozen=True)
 class Task:
+    """What is to be learned from a table, and the folds that will test it."""
+
     options: Options
     features: list[str]
     classes: Classes
@@ -82,12 +86,12 @@ class Task:
     recipe: Recipe | None
     grouping: Grouping
     problem: Problem  # training rows, then any separate test rows
-    training: Matrix
+    training: Integers
     folds: list[Fold]
     scheme: str
     names: Matrix  # of the problem's rows, for people
-    impartial: Matrix
-    leaks: dict[str, Matrix]  # for each kind of leak, which test rows have it
+    impartial: Flags
+    leaks: dict[str, Flags]  # for each kind of leak, which test rows have it
     flight: str  # the identity of the imagery that the held-out rows were measured on
 
     @property
@@ -97,6 +101,7 @@ class Task:
         return not of_pixels and (is_spectrum(self.features) or are_moments(self.features))
 
     def preprocessing(self, steps: str) -> Preprocessing:
+        """These steps, such as "snv+smooth", for the task's bands. Unsuitable ones are an error."""
         wavelengths = wavelengths_of(self.features) if steps != "none" else ()
         chosen = Preprocessing(steps, wavelengths, self.options.window, self.options.order)
         chosen.check()
@@ -115,12 +120,13 @@ class Task:
         if options.method != "auto":
             methods = [options.method]
         elif self.of_leaves and self.classes.names:
-            methods = [*(automatic or FOR_SPECTRA), *["npls"] * moments]
+            methods = list(automatic or FOR_SPECTRA)
+            if moments:
+                methods.append("npls")
             if options.preprocessing == "auto" and not moments:
                 steps = list(COMPARED)
-        return candidates(
-            usable_methods(methods), options.fixed, list(map(self.preprocessing, steps))
-        )
+        usable = usable_methods(methods)
+        return candidates(usable, options.fixed, [self.preprocessing(one) for one in steps])
 
 
 @dataclass(frozen=True)
@@ -128,9 +134,9 @@ class _Usable:
     """The rows that have both a label and measurements."""
 
     table: pd.DataFrame
-    rows: Matrix
+    rows: Floats
     target: Matrix
-    impartial: Matrix  # not chosen for being doubtful or odd
+    impartial: Flags  # not chosen for being doubtful or odd
 
     @property
     def names(self) -> Matrix:
@@ -143,6 +149,7 @@ class _Usable:
     def of(
         cls, given: Labelled, features: list[str], classes: Classes, parameter: str
     ) -> "_Usable":
+        """Those of `given`. A warning about unmeasured rows calls the table `parameter`."""
         target = classes.encode(given.labels)
         labelled = np.flatnonzero(~np.isnan(target))
         rows = feature_rows(given.table.iloc[labelled], features, parameter)
@@ -151,15 +158,17 @@ class _Usable:
             warn(f"{(~measured).sum()} labelled rows of {parameter} have no measurements.")
         kept = labelled[measured]
         target = target[kept].astype(int if classes.names else float)
-        return cls(
-            given.table.iloc[kept], rows[measured], target, given.impartial.to_numpy(bool)[kept]
-        )
+        impartial = given.impartial.to_numpy(bool)[kept]
+        return cls(given.table.iloc[kept], rows[measured], target, impartial)
 
 
 def prepare(
     given: Labelled, options: Options, test: Labelled | None = None, images: Sequence[Imagery] = ()
 ) -> Task:
-    """With `images`, the model also learns to bear another flight's errors of calibration."""
+    """Choose the features, classes, groups and folds. A `test` table makes the only fold.
+
+    With `images`, the model also learns to bear another flight's errors of calibration.
+    """
     reserved = [
         find_column(given.table, name) or name
         for name in (options.label_field, options.group_field)
@@ -168,11 +177,10 @@ def prepare(
     if options.wavelengths:
         features = within(features, ranges_in(options.wavelengths, "WAVELENGTHS"), "WAVELENGTHS")
     measured = is_measured(feature_rows(given.table, features))
-    classes = (
-        Classes([], full_scale=options.full_scale)
-        if options.full_scale
-        else find_classes(given.labels[measured], options.grades)
-    )
+    if options.full_scale:
+        classes = Classes([], full_scale=options.full_scale)
+    else:
+        classes = find_classes(given.labels[measured], options.grades)
     healthy = healthy_class(classes.names, options.healthy)
     recipe = Recipe.of(given.table)
     if recipe and not any(name.endswith(TEXTURES) for name in features):
@@ -187,10 +195,10 @@ def prepare(
         usable.table, options.group_field, usable.rows, usable.target, features
     )
     groups = with_repeats_joined(grouping.numbers, usable.rows)
-    own = Problem(usable.rows, usable.target, groups, len(classes.names), options.seed)
+    own = Problem(usable.rows, usable.target, groups, classes=len(classes.names), seed=options.seed)
     training = np.arange(len(own))
     names = usable.names
-    leaks: dict[str, Matrix] = {}
+    leaks: dict[str, Flags] = {}
     if test is None:
         problem = own
         impartial = usable.impartial
@@ -201,7 +209,7 @@ def prepare(
         unseen = _test_rows(test, features, classes)
         problem, impartial, leaks = _with_test(own, usable, unseen, grouping)
         names = np.hstack([names, unseen.names])
-        folds = [(training, np.arange(len(own), len(problem)))]
+        folds = [Fold(training, np.arange(len(own), len(problem)))]
     if images:
         shifts = _calibration_errors(images, usable.table, features, recipe, options.seed)
         problem = replace(problem, errors=np.pad(shifts, ((0, len(problem) - len(own)), (0, 0))))
@@ -231,7 +239,7 @@ def _calibration_errors(
     features: list[str],
     recipe: Recipe | None,
     seed: int,
-) -> Matrix:
+) -> Floats:
     plan = Plan.replaying(features, recipe) if recipe else None
     if not (recipe and plan and plan.names and "geometry" in plants):
         raise PhytoscopeError(
@@ -255,7 +263,8 @@ def _folds(problem: Problem, scheme: str, grouping: Grouping) -> list[Fold]:
 
 def _test_rows(test: Labelled, features: list[str], classes: Classes) -> _Usable:
     usable = _Usable.of(test, features, classes, "TEST")
-    if len(unknown := test.labels[test.labels.notna() & np.isnan(classes.encode(test.labels))]):
+    unknown = test.labels[test.labels.notna() & np.isnan(classes.encode(test.labels))]
+    if len(unknown):
         warn(
             f"{len(unknown)} rows of TEST have classes not seen in training: "
             f"{listed(unknown.unique())}."
@@ -269,7 +278,7 @@ def _test_rows(test: Labelled, features: list[str], classes: Classes) -> _Usable
 
 def _with_test(
     own: Problem, usable: _Usable, test: _Usable, grouping: Grouping
-) -> tuple[Problem, Matrix, dict[str, Matrix]]:
+) -> tuple[Problem, Flags, dict[str, Flags]]:
     """Training and test rows as one problem, which rows may give error rates, and the leaks."""
     rows = np.vstack([own.rows, test.rows])
     identity = row_identities(rows)
@@ -285,11 +294,6 @@ def _with_test(
     for why, flags in leaks.items():
         warn(f"{flags.sum()} of {len(test.rows)} test rows {why}, which can flatter the score.")
     clean = test.impartial & ~np.logical_or.reduce(list(leaking.values()))
-    problem = Problem(
-        rows,
-        np.hstack([own.target, test.target]),
-        np.hstack([own.groups, groups]),
-        own.classes,
-        own.seed,
-    )
+    target = np.hstack([own.target, test.target])
+    problem = replace(own, rows=rows, target=target, groups=np.hstack([own.groups, groups]))
     return problem, np.hstack([usable.impartial, clean]), leaks

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, SVR
 
+from ....analysis.arrays import Floats
 from ....analysis.errors import PhytoscopeError
 from ....analysis.packages import why_unusable
 from ....analysis.progress import log
@@ -22,6 +23,8 @@ from .problem import Problem
 
 @dataclass(frozen=True)
 class Method:
+    """A way of learning. `fit` takes a scaled problem, and one of the `settings` as keywords."""
+
     title: str
     fit: Callable[..., Predictor]
     settings: list[dict[str, Any]]  # in order of preference
@@ -30,7 +33,7 @@ class Method:
     package: str = ""  # that it alone needs, and that some computers lack
 
 
-def _linear(weights: Matrix, bias: Matrix, problem: Problem) -> dict[str, Matrix]:
+def _linear(weights: Floats, bias: Floats, problem: Problem) -> dict[str, Matrix]:
     """From scikit-learn's layout, in which two classes share one row."""
     weights = np.atleast_2d(weights)
     bias = np.atleast_1d(bias)
@@ -48,12 +51,10 @@ def _fit_logistic(problem: Problem, c: float) -> Predictor:
 
 def _fit_lda(problem: Problem, shrinkage: float) -> Predictor:
     """Equal priors, and a covariance drawn towards a sphere, as in scikit-learn's lsqr solver."""
-    means = np.array(
-        [problem.rows[problem.target == c].mean(axis=0) for c in range(problem.classes)]
-    )
-    spread = (problem.rows - means[problem.target]) * np.sqrt(problem.weights / len(problem))[
-        :, None
-    ]
+    members = (problem.rows[problem.target == number] for number in range(problem.classes))
+    means = np.array([rows.mean(axis=0) for rows in members])
+    root_weights = np.sqrt(problem.weights / len(problem))
+    spread = (problem.rows - means[problem.target]) * root_weights[:, None]
     sphere = max(shrinkage * np.square(spread).sum() / spread.shape[1], 1e-12)
     # Solving in the rows' own space keeps spectra of thousands of bands quick.
     _, singular, axes = np.linalg.svd(spread, full_matrices=False)
@@ -80,11 +81,9 @@ def _fit_polynomial_svm(problem: Problem, c: float, degree: int) -> Predictor:
 def _machines(problem: Problem, c: float, width: float = 1, **kernel: Any) -> dict[str, Matrix]:
     gamma = 1 / (width * max(problem.rows.var(axis=0).sum(), 1e-12))
     if problem.classes:
-        # Each class against the rest; with two classes, the second against the first.
-        sides = [problem.target == n for n in range(problem.classes == 2, problem.classes)]
         machines = [
             SVC(C=c, gamma=gamma, class_weight="balanced", **kernel).fit(problem.rows, side)
-            for side in sides
+            for side in problem.sides
         ]
     else:
         spread = max(problem.target.std(), 1e-12)
@@ -99,7 +98,9 @@ def _machines(problem: Problem, c: float, width: float = 1, **kernel: Any) -> di
     return arrays | {"vectors": problem.rows[used], "gamma": np.array(gamma)}
 
 
-def _fit_components(problem: Problem, model: Any) -> Predictor:
+def _fit_components(
+    problem: Problem, model: PLSLogisticClassifier | TrilinearPLSClassifier
+) -> Predictor:
     model.fit(problem.rows, problem.target)
     return Predictor("linear", _linear(model.coef_, model.intercept_, problem))
 
@@ -124,10 +125,9 @@ def _fit_small_mlp(layers: tuple[int, ...], problem: Problem, epochs: int) -> Pr
     last = _linear(model.coefs_[-1].T, model.intercepts_[-1], problem)
     weights = [*model.coefs_[:-1], last["weights"]]
     biases = [*model.intercepts_[:-1], last["bias"]]
-    named = {"weights": weights, "bias": biases}
-    return Predictor(
-        "layers", {f"{name}{n}": a for name, some in named.items() for n, a in enumerate(some)}
-    )
+    arrays = {f"weights{n}": array for n, array in enumerate(weights)}
+    arrays |= {f"bias{n}": array for n, array in enumerate(biases)}
+    return Predictor("layers", arrays)
 
 
 def _fit_cubist(problem: Problem, committees: int) -> Predictor:
@@ -144,10 +144,16 @@ def _fit_knn(problem: Problem, k: int) -> Predictor:
     return Predictor("neighbours", arrays | problem.votes)
 
 
-def _fit_network(problem: Problem, **settings: int) -> Predictor:
+def _fit_mlp(problem: Problem, **settings: int) -> Predictor:
     from . import networks  # imports torch
 
-    return (networks.fit_mlp if "width" in settings else networks.fit_cnn)(problem, **settings)
+    return networks.fit_mlp(problem, **settings)
+
+
+def _fit_cnn(problem: Problem, **settings: int) -> Predictor:
+    from . import networks
+
+    return networks.fit_cnn(problem, **settings)
 
 
 _on_request = partial(Method, rates=False, automatic=False)
@@ -156,7 +162,7 @@ METHODS = {
         "Logistic regression", _fit_logistic, [{"c": c} for c in (0.1, 0.01, 1, 10)]
     ),
     "lda": Method(
-        "Shrinkage LDA", _fit_lda, [{"shrinkage": s} for s in (0.1, 0.5, 0.01, 1e-4)], False
+        "Shrinkage LDA", _fit_lda, [{"shrinkage": s} for s in (0.1, 0.5, 0.01, 1e-4)], rates=False
     ),
     "svm": Method(
         "RBF support vector machine",
@@ -170,11 +176,11 @@ METHODS = {
     "xgboost": Method("XGBoost", trees.fit_xgboost, [{"depth": 4}], package="xgboost"),
     "mlp": _on_request(
         "Sigmoid MLP",
-        _fit_network,
+        _fit_mlp,
         [{"width": 392, "depth": 2, "epochs": 0, "batch": 64}],
         package="torch",
     ),
-    "cnn": _on_request("1D CNN", _fit_network, [{"epochs": 0, "batch": 64}], package="torch"),
+    "cnn": _on_request("1D CNN", _fit_cnn, [{"epochs": 0, "batch": 64}], package="torch"),
     "plsplr": _on_request(
         "PLS-PLR",
         _fit_plsplr,

@@ -28,7 +28,8 @@ def fit_mlp(problem: Problem, width: int, depth: int, epochs: int, batch: int) -
     def forward(rows: Tensor) -> Tensor:
         for weights, bias in layers[:-1]:
             rows = _dropped(torch.sigmoid(rows @ weights + bias), rng)
-        return rows @ layers[-1][0] + layers[-1][1]
+        last, last_bias = layers[-1]
+        return rows @ last + last_bias
 
     _train(forward, layers, problem, epochs, batch, rng)
     return Predictor("layers", _arrays(layers) | {"sigmoid": np.array(1)})
@@ -40,15 +41,15 @@ def fit_cnn(problem: Problem, epochs: int, batch: int) -> Predictor:
     bands = problem.rows.shape[1]
     kernel = min(_KERNEL, max(1, bands - CNN_POOL + 1))
     pooled = math.ceil((bands - kernel + 1) / CNN_POOL)
-    layers = _layers([kernel, _FILTERS], rng) + _layers(
-        [pooled * _FILTERS, _DENSE, problem.classes], rng
-    )
+    layers = _layers([kernel, _FILTERS], rng)
+    layers += _layers([pooled * _FILTERS, _DENSE, problem.classes], rng)
 
     def forward(rows: Tensor) -> Tensor:
         (filters, shift), (weights, bias), (last, last_bias) = layers
         maps = functional.conv1d(rows[:, None], filters.T[:, None], shift)
         maps = functional.max_pool1d(maps, CNN_POOL, ceil_mode=True).relu().transpose(1, 2)
-        return _dropped((maps.flatten(1) @ weights + bias).relu(), rng) @ last + last_bias
+        hidden = (maps.flatten(1) @ weights + bias).relu()
+        return _dropped(hidden, rng) @ last + last_bias
 
     _train(forward, layers, problem, epochs, batch, rng)
     return Predictor("convolution", _arrays(layers))
@@ -58,13 +59,11 @@ Layers = list[tuple[Tensor, Tensor]]
 
 
 def _layers(sizes: list[int], rng: torch.Generator) -> Layers:
-    return [
-        (
-            torch.nn.init.xavier_uniform_(torch.empty(a, b), generator=rng).requires_grad_(),
-            torch.zeros(b, requires_grad=True),
-        )
-        for a, b in pairwise(sizes)
-    ]
+    layers = []
+    for inputs, outputs in pairwise(sizes):
+        weights = torch.nn.init.xavier_uniform_(torch.empty(inputs, outputs), generator=rng)
+        layers.append((weights.requires_grad_(), torch.zeros(outputs, requires_grad=True)))
+    return layers
 
 
 def _dropped(values: Tensor, rng: torch.Generator) -> Tensor:
@@ -83,7 +82,8 @@ def _train(
     target = torch.tensor(problem.target)
     weights = torch.tensor(problem.weights, dtype=torch.float32)
     optimiser = torch.optim.Adam([part for layer in layers for part in layer], _RATE, fused=True)
-    for _ in range(epochs or math.ceil(_STEPS / math.ceil(len(rows) / batch))):
+    steps_per_epoch = math.ceil(len(rows) / batch)
+    for _ in range(epochs or math.ceil(_STEPS / steps_per_epoch)):
         for some in torch.split(torch.randperm(len(rows), generator=rng), batch):
             losses = functional.cross_entropy(forward(rows[some]), target[some], reduction="none")
             optimiser.zero_grad()

@@ -3,15 +3,17 @@
 Both end as one weight for each feature. With more than two classes, each is set against the rest.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ....analysis.arrays import Floats
 from .predictors import Matrix
 
 _MOST_STEPS = 50
@@ -22,36 +24,43 @@ class _ComponentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     balanced: bool  # whether all classes weigh the same
 
-    def _fit_side(self, rows: Matrix, side: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
+    def _fit_side(self, rows: Floats, side: Matrix, weights: Floats) -> tuple[Floats, Floats]:
         """The rotation, and the logit's intercept and slopes."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=float)
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from samples by features, and their labels, of which two at least must differ."""
+        rows, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
         self.classes_, target = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("It takes more than one class.")
         weights = compute_sample_weight("balanced" if self.balanced else None, y)
-        self.centre_ = np.average(X, axis=0, weights=weights)
-        sides = range(len(self.classes_) == 2, len(self.classes_))
-        fitted = [self._fit_side(X - self.centre_, 1.0 * (target == n), weights) for n in sides]
-        self.rotations_, self.logits_ = map(list, zip(*fitted, strict=True))
+        self.centre_ = np.average(rows, axis=0, weights=weights)
+        apart = [1] if len(self.classes_) == 2 else range(len(self.classes_))
+        fitted = [
+            self._fit_side(rows - self.centre_, (target == n).astype(float), weights) for n in apart
+        ]
+        self.rotations_ = [rotation for rotation, _ in fitted]
+        self.logits_ = [logit for _, logit in fitted]
         self.coef_ = np.array([rotation @ logit[1:] for rotation, logit in fitted])
         self.intercept_ = np.array([logit[0] for _, logit in fitted]) - self.coef_ @ self.centre_
         return self
 
-    def decision_function(self, X: Any) -> Matrix:
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Log-odds of each class against the rest; of two classes, a vector for the second."""
         check_is_fitted(self)
         scores = validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
         return np.asarray(scores[:, 0] if len(self.classes_) == 2 else scores)
 
-    def predict_proba(self, X: Any) -> Matrix:
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Probabilities, with a column for each of `classes_`."""
         scores = self.decision_function(X)
         both = np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores
         return np.asarray(softmax(both, axis=1))
 
-    def predict(self, X: Any) -> Matrix:
+    def predict(self, X: ArrayLike) -> Matrix:
+        """The likeliest of `classes_` for each sample."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
@@ -67,10 +76,10 @@ class PLSLogisticClassifier(_ComponentClassifier):
         self.penalty = penalty
         self.balanced = balanced
 
-    def _fit_side(self, rows: Matrix, side: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
+    def _fit_side(self, rows: Floats, side: Matrix, weights: Floats) -> tuple[Floats, Floats]:
         components = _Components(rows, weights)
         known = np.ones((len(rows), 1))
-        logit = np.zeros(1)
+        logit: Floats = np.zeros(1)
         for _ in range(self.n_components):
             # A feature weighs as much as its slope in a regression on it and the components so far.
             slopes = _slopes_beside(known, logit, components.rest, side, weights, self.penalty)
@@ -92,7 +101,7 @@ class TrilinearPLSClassifier(_ComponentClassifier):
         self.depth = depth
         self.balanced = balanced
 
-    def _fit_side(self, rows: Matrix, side: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
+    def _fit_side(self, rows: Floats, side: Matrix, weights: Floats) -> tuple[Floats, Floats]:
         rest = rows - rows.mean(axis=0)
         left = side - side.mean()
         directions = []
@@ -120,12 +129,13 @@ class TrilinearPLSClassifier(_ComponentClassifier):
 class _Components:
     """Uncorrelated components, and the `rest` of the rows that they leave unexplained."""
 
-    def __init__(self, rows: Matrix, weights: Matrix) -> None:
+    def __init__(self, rows: Floats, weights: Floats) -> None:
         self.rest = rows.copy()
         self.weights = weights
         self.rotation = self.loadings = np.zeros((rows.shape[1], 0))
 
-    def add(self, direction: Matrix) -> bool:
+    def add(self, direction: Floats) -> bool:
+        """Add the component along `direction`; False if nothing is left along it."""
         direction = direction / max(float(np.linalg.norm(direction)), 1e-300)
         scores = self.rest @ direction
         if (size := self.weights @ scores**2) < 1e-12:
@@ -139,11 +149,13 @@ class _Components:
 
 
 def _ridge_logit(
-    terms: Matrix, side: Matrix, weights: Matrix, penalty: float, intercept: bool = True
-) -> Matrix:
+    terms: Floats, side: Matrix, weights: Floats, penalty: float, intercept: bool = True
+) -> Floats:
     """By Newton's method. With `intercept`, the first term is the constant and goes unpenalised."""
     logit = np.zeros(terms.shape[1])
-    ridge = np.where(np.arange(len(logit)) < intercept, 1e-9, 2.0 * penalty)
+    ridge = np.full(len(logit), 2.0 * penalty)
+    if intercept:
+        ridge[0] = 1e-9
     for _ in range(_MOST_STEPS):
         chance = expit(terms @ logit)
         curvature = (terms.T * weights * chance * (1 - chance)) @ terms + np.diag(ridge)
@@ -155,8 +167,8 @@ def _ridge_logit(
 
 
 def _slopes_beside(
-    known: Matrix, start: Matrix, extra: Matrix, side: Matrix, weights: Matrix, penalty: float
-) -> Matrix:
+    known: Floats, start: Floats, extra: Floats, side: Matrix, weights: Floats, penalty: float
+) -> Floats:
     """Each column of `extra`'s slope in `_ridge_logit` on `known` and it, all fitted together."""
     size = known.shape[1]
     logits = np.tile(np.hstack([start, 0]), (extra.shape[1], 1))
@@ -180,11 +192,14 @@ def _slopes_beside(
     return logits[:, -1]
 
 
-def fit_figures(side: Matrix, chance: Matrix) -> dict[str, float]:
+def fit_figures(side: Matrix, chance: Floats) -> dict[str, float]:
     """A binary model's deviance and its three pseudo-R²."""
-    fitted, null = (
-        float(np.log(np.where(side, p, 1 - p).clip(1e-300)).sum()) for p in (chance, side.mean())
-    )
+
+    def log_likelihood(p: Floats) -> float:
+        return float(np.log(np.where(side, p, 1 - p).clip(1e-300)).sum())
+
+    fitted = log_likelihood(chance)
+    null = log_likelihood(side.mean())
     cox_snell = 1 - np.exp(2 * (null - fitted) / len(side))
     return {
         "Deviance": -2 * fitted,

@@ -10,14 +10,12 @@ from .problem import Problem
 
 
 def fit_cubist(problem: Problem, committees: int) -> Predictor:
-    sides = [1.0 * (problem.target == n) for n in range(problem.classes == 2, problem.classes)]
-    models = [
-        Cubist(n_committees=committees, random_state=problem.seed).fit(
-            problem.rows, side, problem.weights
-        )
-        for side in sides
-    ]
-    arrays = laid_out([model.model_ for model in models], problem.rows.shape[1])
+    """A predictor of classes, with this many committees of rules for each."""
+    texts = []
+    for side in problem.sides:
+        model = Cubist(n_committees=committees, random_state=problem.seed)
+        texts.append(model.fit(problem.rows, side.astype(float), problem.weights).model_)
+    arrays = laid_out(texts, problem.rows.shape[1])
     if problem.classes == 2:
         arrays |= {"weights": arrays["weights"] * [-1, 1], "bias": np.array([1.0, 0])}
     return Predictor("rules", arrays | problem.votes)
@@ -34,22 +32,23 @@ def laid_out(models: list[str], features: int) -> dict[str, np.ndarray]:
         whole: dict[str, str] = {}
         for line in text.splitlines():
             pairs = re.findall(r'(\w+)="([^"]*)"', line)
-            said = dict(pairs)
+            fields = dict(pairs)
             kind = pairs[0][0] if pairs else ""
             if kind == "prec":
-                whole = said
+                whole = fields
             elif kind == "rules":
                 mean, floor, ceiling = (float(whole[k]) for k in ("globalmean", "floor", "ceiling"))
                 committees.append((column, mean, floor, ceiling))
             elif kind == "conds":
-                low = float(said["loval"])
-                high = float(said["hival"])
+                low = float(fields["loval"])
+                high = float(fields["hival"])
                 reach = float(whole["extrap"]) * (high - low)
-                limits.append((max(low - reach, 0) if low >= 0 else low - reach, high + reach))
+                lowest = max(low - reach, 0) if low >= 0 else low - reach
+                limits.append((lowest, high + reach))
                 committee_of.append(len(committees) - 1)
             elif kind == "type":
-                above = said["result"] == ">"
-                tests.append((len(limits) - 1, int(said["att"][3:]), float(said["cut"]), above))
+                above = fields["result"] == ">"
+                tests.append((len(limits) - 1, int(fields["att"][3:]), float(fields["cut"]), above))
             elif kind == "coeff":  # a constant, then a feature and its slope by turns
                 slopes.append(np.zeros(features + 1))
                 places = [features, *(int(name[3:]) for _, name in pairs[1::2])]

@@ -1,26 +1,38 @@
 """Trees and ensembles from three libraries, fitted and laid out as one kind of predictor."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from ....analysis.arrays import Floats, Integers
 from .predictors import Matrix, Predictor
 from .problem import Problem
 
-# Per node: left child, right child (negative at leaves), feature, threshold, values.
-Tree = tuple[Matrix, Matrix, Matrix, Matrix, Matrix]
+
+class Tree(NamedTuple):
+    """A decision tree as arrays with an entry for each node."""
+
+    left: Integers  # negative at leaves
+    right: Integers
+    feature: Integers
+    threshold: Floats
+    value: Floats
 
 
 def fit_tree(problem: Problem, depth: int) -> Predictor:
+    """One decision tree, of at most `depth` levels of splits."""
     kind = DecisionTreeClassifier if problem.classes else DecisionTreeRegressor
     tree = kind(max_depth=depth, min_samples_leaf=2, random_state=problem.seed)
     return _averaged([tree.fit(problem.rows, problem.target, problem.weights)], problem)
 
 
-def grow_forest(problem: Problem, trees: int = 100) -> Any:
+def grow_forest(
+    problem: Problem, trees: int = 100
+) -> RandomForestClassifier | RandomForestRegressor:
+    """scikit-learn's own fitted forest, in which all classes weigh the same."""
     kind = RandomForestClassifier if problem.classes else RandomForestRegressor
     balance = {"class_weight": "balanced_subsample"} if problem.classes else {}
     forest = kind(
@@ -30,13 +42,22 @@ def grow_forest(problem: Problem, trees: int = 100) -> Any:
 
 
 def fit_forest(problem: Problem, trees: int) -> Predictor:
+    """A random forest of this many trees."""
     return _averaged(grow_forest(problem, trees).estimators_, problem)
 
 
-def _averaged(estimators: list[Any], problem: Problem) -> Predictor:
+def _averaged(
+    estimators: list[DecisionTreeClassifier | DecisionTreeRegressor], problem: Problem
+) -> Predictor:
     trees = [
-        (t.children_left, t.children_right, t.feature, t.threshold, t.value[:, 0] / len(estimators))
-        for t in (estimator.tree_ for estimator in estimators)
+        Tree(
+            left=tree.children_left,
+            right=tree.children_right,
+            feature=tree.feature,
+            threshold=tree.threshold,
+            value=tree.value[:, 0] / len(estimators),
+        )
+        for tree in (estimator.tree_ for estimator in estimators)
     ]
     return Predictor("trees", _laid_out(trees, 0) | problem.votes)
 
@@ -51,6 +72,7 @@ def _objective(problem: Problem, rating: str, two: str, many: str) -> tuple[dict
 
 
 def fit_lightgbm(problem: Problem, leaves: int) -> Predictor:
+    """100 rounds of LightGBM, with at most `leaves` leaves to a tree."""
     import lightgbm
 
     objective, start = _objective(problem, "regression", "binary", "multiclass")
@@ -84,11 +106,11 @@ def _flattened(root: dict[str, Any]) -> Tree:
         else:
             rows.append((len(nodes), len(nodes) + 1, node["split_feature"], node["threshold"], 0.0))
             nodes += [node["left_child"], node["right_child"]]
-    left, right, feature, threshold, value = map(np.array, zip(*rows, strict=True))
-    return left, right, feature, threshold, value
+    return Tree(*map(np.array, zip(*rows, strict=True)))
 
 
 def grow_xgboost(problem: Problem, depth: int) -> tuple[Any, float]:
+    """XGBoost's own booster after 100 rounds, and the score to add to what it predicts."""
     import xgboost
 
     objective, start = _objective(problem, "reg:squarederror", "binary:logistic", "multi:softprob")
@@ -107,31 +129,39 @@ def grow_xgboost(problem: Problem, depth: int) -> tuple[Any, float]:
 
 
 def fit_xgboost(problem: Problem, depth: int) -> Predictor:
+    """100 rounds of XGBoost, with trees of at most `depth` levels of splits."""
     booster, start = grow_xgboost(problem, depth)
-    trees: list[Tree] = []
-    for tree in json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
-        "trees"
-    ]:
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    trees = []
+    for tree in model["trees"]:
         # One array holds both thresholds and leaf values, and a tie goes right.
         numbers = np.array(tree["split_conditions"], np.float32)
-        left, right, feature = (
-            np.array(tree[k]) for k in ("left_children", "right_children", "split_indices")
+        trees.append(
+            Tree(
+                left=np.array(tree["left_children"]),
+                right=np.array(tree["right_children"]),
+                feature=np.array(tree["split_indices"]),
+                threshold=np.nextafter(numbers, np.float32(-np.inf)),
+                value=numbers,
+            )
         )
-        trees.append((left, right, feature, np.nextafter(numbers, np.float32(-np.inf)), numbers))
     return _boosted(trees, problem, start)
 
 
 def _boosted(trees: list[Tree], problem: Problem, start: float) -> Predictor:
     """Boosters grow a tree for each class in turn; of two classes, for the second alone."""
-    columns = np.eye(max(problem.classes, 1))[int(problem.classes == 2) :]
+    columns = np.eye(max(problem.classes, 1))
+    if problem.classes == 2:
+        columns = columns[1:]
     spread = [
-        (*tree[:4], np.outer(tree[4], columns[n % len(columns)])) for n, tree in enumerate(trees)
+        tree._replace(value=np.outer(tree.value, columns[n % len(columns)]))
+        for n, tree in enumerate(trees)
     ]
     return Predictor("trees", _laid_out(spread, start))
 
 
 def _laid_out(trees: list[Tree], bias: float) -> dict[str, Matrix]:
-    sizes = np.array([len(tree[0]) for tree in trees])
+    sizes = np.array([len(tree.left) for tree in trees])
     roots = np.cumsum(sizes) - sizes
     left, right, feature, threshold, value = map(np.concatenate, zip(*trees, strict=True))
     children = np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None]

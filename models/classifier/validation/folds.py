@@ -1,24 +1,28 @@
 """Splitting rows for validation, with every group kept whole."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ..estimators.predictors import Matrix
+from ....analysis.arrays import Integers
 from ..estimators.problem import Problem
 
-Fold = tuple[Matrix, Matrix]  # training rows, test rows
+
+class Fold(NamedTuple):
+    """The numbers of the rows to train on, and of those held out."""
+
+    training: Integers
+    test: Integers
 
 
-def balanced_parts(problem: Problem, shares: list[float]) -> Matrix:
+def balanced_parts(problem: Problem, shares: list[float]) -> Integers:
     """A part for each row, such that each part gets about its share of every class."""
     rng = np.random.default_rng(problem.seed)
     _, group = np.unique(problem.groups, return_inverse=True)
-    strata = (
-        problem.target
-        if problem.classes
-        else problem.target.argsort().argsort() * 3 // len(problem)
-    )
+    strata = problem.target
+    if not problem.classes:  # ratings are balanced by thirds
+        strata = problem.target.argsort().argsort() * 3 // len(problem)
     content = np.zeros((group.max() + 1, strata.max() + 1))
     np.add.at(content, (group, strata), 1)
     content /= np.maximum(content.sum(axis=0), 1)
@@ -34,20 +38,23 @@ def balanced_parts(problem: Problem, shares: list[float]) -> Matrix:
 
 
 def k_folds(problem: Problem, count: int) -> list[Fold]:
+    """Stratified folds of whole groups: `count` of them, or fewer if groups are too few."""
     return _each_left_out(balanced_parts(problem, [1 / count] * count))
 
 
 def inner_folds(problem: Problem, count: int) -> list[Fold]:
     """Within training rows, which may all be of one group; that must then be split."""
-    single = len(np.unique(problem.groups)) < 2
-    return k_folds(replace(problem, groups=np.arange(len(problem))) if single else problem, count)
+    if len(np.unique(problem.groups)) < 2:
+        problem = replace(problem, groups=np.arange(len(problem)))
+    return k_folds(problem, count)
 
 
-def _each_left_out(parts: Matrix) -> list[Fold]:
-    return [(np.flatnonzero(parts != p), np.flatnonzero(parts == p)) for p in np.unique(parts)]
+def _each_left_out(parts: Integers) -> list[Fold]:
+    return [Fold(np.flatnonzero(parts != p), np.flatnonzero(parts == p)) for p in np.unique(parts)]
 
 
 def outer_folds(problem: Problem, scheme: str) -> list[Fold]:
+    """The folds of "leave-one-out" (by group), of "split" (70/30), or else five."""
     if scheme == "leave-one-out":
         return _each_left_out(problem.groups)
     if scheme == "split":

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from ....analysis.arrays import Flags, Floats, Integers
 from ....analysis.errors import PhytoscopeError
 from ....analysis.geometry.shapes import centres, in_metres
 from ....analysis.tables.columns import as_keys, find_column, require_column
@@ -23,13 +25,15 @@ _LEAP = 1.8  # from a row's last like neighbour to its first other one
 
 @dataclass(frozen=True)
 class Grouping:
-    numbers: Matrix
+    """Each row's group, what a group is in words, and the column it comes from, if any."""
+
+    numbers: Integers
     description: str
     column: str | None = None
 
 
 def choose_groups(
-    table: pd.DataFrame, asked: str, rows: Matrix, target: Matrix, features: list[str]
+    table: pd.DataFrame, asked: str, rows: Floats, target: Matrix, features: list[str]
 ) -> Grouping:
     """By GROUP_FIELD; else by plot, image, repeated scans or blocks of ground; else row by row.
 
@@ -52,9 +56,8 @@ def choose_groups(
             return _by_column(table, found)
     if (named := name_column(table)) and as_keys(table[named]).dropna().duplicated().any():
         return _by_column(table, named)
-    if repeats := _by_shared_label(
-        table.drop(columns=features, errors="ignore"), target
-    ) or _by_likeness(rows):
+    others = table.drop(columns=features, errors="ignore")
+    if repeats := _by_shared_label(others, target) or _by_likeness(rows):
         return repeats
     if isinstance(table, gpd.GeoDataFrame) and table.geometry.notna().all():
         from sklearn.cluster import KMeans
@@ -62,10 +65,8 @@ def choose_groups(
         places = centres(in_metres(table, table))
         count = min(_BLOCKS, len(np.unique(places, axis=0)))
         if count >= 3:
-            blocks = KMeans(count, n_init=3, random_state=0).fit_predict(
-                places - places.mean(axis=0)
-            )
-            return Grouping(blocks, "spatial block")
+            clustering = KMeans(count, n_init=3, random_state=0)
+            return Grouping(clustering.fit_predict(places - places.mean(axis=0)), "spatial block")
     return Grouping(np.arange(len(table)), "row")
 
 
@@ -87,7 +88,7 @@ def _by_shared_label(table: pd.DataFrame, target: Matrix) -> Grouping | None:
     return min(found, key=lambda grouping: grouping.numbers.max(), default=None)
 
 
-def _by_likeness(rows: Matrix) -> Grouping | None:
+def _by_likeness(rows: Floats) -> Grouping | None:
     """By sets of rows that are far closer to each other than to any other row."""
     if rows.shape[1] < 5 or len(rows) < 2 * _FEWEST_PLANTS:
         return None
@@ -96,14 +97,15 @@ def _by_likeness(rows: Matrix) -> Grouping | None:
     scaled = Scaling.fit(rows)(rows)
     search = NearestNeighbors(n_neighbors=min(_MOST_SCANS, len(rows) // 4) + 1).fit(scaled)
 
-    def alike(some: Matrix) -> tuple[Matrix, Matrix]:
+    def alike(some: Floats) -> tuple[Integers, Flags]:
         """Each row's nearest rows, and which of them lie before a leap in distance."""
         distances, nearest = search.kneighbors(some)
         leaps = distances[:, 2:] > _LEAP * np.maximum(distances[:, 1:-1], 1e-9)
         before_leap = np.logical_or.accumulate(leaps[:, ::-1], axis=1)[:, ::-1]
         return nearest[:, 1:-1], before_leap
 
-    if alike(scaled[:: 1 + len(rows) // 300])[1][:, 0].mean() < 0.4:
+    _, in_sample = alike(scaled[:: 1 + len(rows) // 300])
+    if in_sample[:, 0].mean() < 0.4:
         return None
     nearest, is_alike = alike(scaled)
     pairs = np.nonzero(is_alike)[0], nearest[is_alike]
@@ -114,33 +116,31 @@ def _by_likeness(rows: Matrix) -> Grouping | None:
 
 def name_column(table: pd.DataFrame) -> str | None:
     """A column that names each sample. Mere numbers are not trusted: every table starts at 1."""
-    found = (find_column(table, name) for name in ("id", "sample", "leaf", "vine"))
-    return next(
-        (
-            name
-            for name in filter(None, found)
-            if not pd.api.types.is_numeric_dtype(table[name]) and table[name].nunique() >= 8
-        ),
-        None,
-    )
+    for name in ("id", "sample", "leaf", "vine"):
+        column = find_column(table, name)
+        if column and not is_numeric_dtype(table[column]) and table[column].nunique() >= 8:
+            return column
+    return None
 
 
 def _by_column(table: pd.DataFrame, column: str) -> Grouping:
     """Rows with no value make one group together, since they may be neighbours."""
-    return Grouping(pd.factorize(as_keys(table[column]), use_na_sentinel=False)[0], column, column)
+    numbers, _ = pd.factorize(as_keys(table[column]), use_na_sentinel=False)
+    return Grouping(numbers, description=column, column=column)
 
 
-def row_identities(rows: Matrix) -> Matrix:
+def row_identities(rows: Floats) -> Integers:
     """Equal numbers for rows that repeat one another, to the precision that files keep."""
     hashes = pd.util.hash_pandas_object(pd.DataFrame(rows.astype(np.float32)), index=False)
     return np.asarray(pd.factorize(hashes)[0])
 
 
-def with_repeats_joined(groups: Matrix, rows: Matrix) -> Matrix:
+def with_repeats_joined(groups: Integers, rows: Floats) -> Integers:
     """Merge groups that hold the same row. With few features, rows are equal by chance."""
     if rows.shape[1] < 5:
         return groups
     identity = row_identities(rows) + groups.max() + 1
     size = identity.max() + 1
     links = coo_array((np.ones(len(groups)), (groups, identity)), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1][groups])
+    _, joined = connected_components(links, directed=False)
+    return np.asarray(joined[groups])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ....analysis.arrays import Floats, Integers
 from ....analysis.blocks import map_blocks
 from ..estimators.pipeline import Pipeline
 from ..estimators.predictors import Matrix
@@ -14,75 +15,96 @@ from .selection import Candidate, fit_pipelines, fitting_quietly, select
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One run of the procedure, and what it said of the rows held out from it."""
+class FoldResult:
+    """One run of the procedure, and its predictions for the rows held out from it."""
 
     fold: Fold
     chosen: Candidate
     pipeline: Pipeline
-    said: Matrix
-    probabilities: Matrix
-    said_by_method: dict[str, Matrix]
+    y_pred: Matrix
+    probabilities: Floats
+    y_pred_by_method: dict[str, Matrix]
 
 
 @dataclass(frozen=True)
 class Validated:
-    final: Trial  # fitted on all training rows
-    trials: list[Trial]
+    """The results of all folds, which its properties join end to end."""
+
+    final: FoldResult  # fitted on all training rows
+    results: list[FoldResult]
     problem: Problem  # training rows, then any separate test rows
 
     @property
-    def rows(self) -> Matrix:
-        """The held-out rows, in the order of `said` and `probabilities`."""
-        return np.concatenate([trial.fold[1] for trial in self.trials])
+    def rows(self) -> Integers:
+        """The held-out rows, in the order of `y_pred` and `probabilities`."""
+        return np.concatenate([result.fold.test for result in self.results])
 
     @property
-    def truth(self) -> Matrix:
+    def y_true(self) -> Matrix:
+        """The held-out rows' surveyed class numbers or ratings."""
         return np.asarray(self.problem.target[self.rows])
 
     @property
-    def said(self) -> Matrix:
-        return np.concatenate([trial.said for trial in self.trials])
+    def y_pred(self) -> Matrix:
+        """Their predicted class numbers or ratings, by the method that each fold chose."""
+        return np.concatenate([result.y_pred for result in self.results])
 
     @property
-    def probabilities(self) -> Matrix:
-        return np.concatenate([trial.probabilities for trial in self.trials])
+    def probabilities(self) -> Floats:
+        """Their calibrated probabilities, with a column for each class."""
+        return np.concatenate([result.probabilities for result in self.results])
 
-    def said_by(self, title: str) -> Matrix:
-        return np.concatenate([trial.said_by_method[title] for trial in self.trials])
+    @property
+    def titles(self) -> list[str]:
+        """The titles of the methods that were compared."""
+        return list(self.results[0].y_pred_by_method)
+
+    def y_pred_by(self, title: str) -> Matrix:
+        """As `y_pred`, had every fold chosen the method with this title."""
+        return np.concatenate([result.y_pred_by_method[title] for result in self.results])
 
 
-def with_final(folds: list[Fold], training: Matrix) -> list[Fold]:
+def with_final(folds: list[Fold], training: Integers) -> list[Fold]:
     """The folds, ending in one that trains on everything, as that of a test table already does."""
-    return folds if len(folds[0][0]) == len(training) else [*folds, (training, training[:0])]
+    if len(folds[0].training) == len(training):
+        return folds
+    return [*folds, Fold(training, training[:0])]
 
 
 def validate(
     problem: Problem,
-    training: Matrix,
+    training: Integers,
     folds: list[Fold],
-    among: Callable[[Matrix], list[Candidate]],
+    among: Callable[[Integers], list[Candidate]],
 ) -> Validated:
     """Run the procedure on each fold, and on all of `training` for the model that is kept.
 
     `among` gives the candidates for a fold, from the numbers of its training rows.
     """
 
-    def run(fold: Fold) -> Trial:
-        seen = problem.take(fold[0])
-        unseen = problem.rows[fold[1]]
-        selection = select(seen, among(fold[0]))
-        tuned = selection.tuned if len(unseen) else [selection.tuned[selection.best]]
+    def run(fold: Fold) -> FoldResult:
+        seen = problem.take(fold.training)
+        unseen = problem.rows[fold.test]
+        tuned = select(seen, among(fold.training))
+        best = int(np.argmax([one.merit for one in tuned]))
+        if not len(unseen):  # there is nothing to compare the others on
+            tuned = [tuned[best]]
+            best = 0
         pipelines = fit_pipelines(seen, tuned)
-        best = selection.best if len(unseen) else 0
         by_method = {
-            candidate.title: pipeline.predict(unseen)[0]
-            for (candidate, _, _), pipeline in zip(tuned, pipelines, strict=True)
+            one.candidate.title: pipeline.predict(unseen)[0]
+            for one, pipeline in zip(tuned, pipelines, strict=True)
         }
-        return Trial(
-            fold, tuned[best][0], pipelines[best], *pipelines[best].predict(unseen), by_method
+        y_pred, probabilities = pipelines[best].predict(unseen)
+        return FoldResult(
+            fold=fold,
+            chosen=tuned[best].candidate,
+            pipeline=pipelines[best],
+            y_pred=y_pred,
+            probabilities=probabilities,
+            y_pred_by_method=by_method,
         )
 
     with fitting_quietly():
-        trials = list(map_blocks(run, with_final(folds, training)))
-    return Validated(trials[-1], trials[: len(folds)], problem)
+        results = list(map_blocks(run, with_final(folds, training)))
+    return Validated(results[-1], results[: len(folds)], problem)

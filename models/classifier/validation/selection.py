@@ -12,10 +12,11 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from ....analysis.arrays import Floats, Integers
 from ....analysis.errors import PhytoscopeError, listed
 from ..estimators.methods import METHODS
 from ..estimators.pipeline import Pipeline, softmax, verdicts
-from ..estimators.predictors import Matrix, Predictor
+from ..estimators.predictors import Predictor
 from ..estimators.preprocessing import Preprocessing
 from ..estimators.problem import Problem
 from ..estimators.scaling import Scaling
@@ -27,6 +28,8 @@ _NEVER = -30.0  # the score of a class that training never saw
 
 @dataclass(frozen=True)
 class Candidate:
+    """One of `METHODS`, with one choice of its settings and of preprocessing."""
+
     method: str
     settings: dict[str, Any]
     rank: int = 0  # in the method's order of preference
@@ -35,6 +38,7 @@ class Candidate:
 
     @property
     def title(self) -> str:
+        """The method and its preprocessing in words, without the settings."""
         steps = str(self.preprocessing)
         return METHODS[self.method].title + (f" after {steps}" if steps else "")
 
@@ -46,14 +50,11 @@ class Candidate:
         """Fit, coping with folds that lack a class."""
         present, target = np.unique(scaled.target, return_inverse=True)
         if len(present) == 1:
-            bias = (
-                np.where(np.arange(scaled.classes) == present, 0, _NEVER)
-                if scaled.classes
-                else present
-            )
-            return Predictor(
-                "linear", {"weights": np.zeros((scaled.rows.shape[1], len(bias))), "bias": bias}
-            )
+            bias = present
+            if scaled.classes:
+                bias = np.where(np.arange(scaled.classes) == present, 0, _NEVER)
+            weights = np.zeros((scaled.rows.shape[1], len(bias)))
+            return Predictor("linear", {"weights": weights, "bias": bias})
         if not scaled.classes or len(present) == scaled.classes:
             return METHODS[self.method].fit(scaled, **self.settings)
         fitted = self.fit(replace(scaled, target=target, classes=len(present)))
@@ -64,24 +65,22 @@ class Candidate:
 class _Widened(Predictor):
     """Only ever used within validation: the saved model has seen every class."""
 
-    present: Matrix
+    present: Integers
     classes: int
 
-    def scores(self, rows: Matrix) -> Matrix:
+    def scores(self, rows: Floats) -> Floats:
         scores = np.full((len(rows), self.classes), _NEVER)
         scores[:, self.present] = super().scores(rows)
         return scores
 
 
 @dataclass(frozen=True)
-class Selection:
-    """The best settings of each method and preprocessing, with its inner score and calibration."""
+class Tuned:
+    """A candidate, with the calibration and the merit that inner validation gave it."""
 
-    tuned: list[tuple[Candidate, float, Matrix]]
-
-    @property
-    def best(self) -> int:
-        return int(np.argmax([score for _, score, _ in self.tuned]))
+    candidate: Candidate
+    calibration: Floats
+    merit: float = 0.0
 
 
 def candidates(
@@ -96,7 +95,9 @@ def candidates(
                 f"SETTINGS: {name} has no setting {listed(unknown)}, only {listed(usual[0])}. "
                 "Choose a METHOD that has."
             )
-        fractional = ("c", "shrinkage", "lambda", *["width"] * (name == "svm"))
+        fractional = ["c", "shrinkage", "lambda"]
+        if name == "svm":  # the width of its kernel, not of a layer
+            fractional.append("width")
         if counts := [n for n in fixed if n not in fractional and not isinstance(fixed[n], int)]:
             raise PhytoscopeError(f"SETTINGS: {listed(counts)} must be a whole number.")
         every = [settings | dict(fixed) for settings in usual]
@@ -109,13 +110,17 @@ def candidates(
     return found
 
 
-def select(problem: Problem, among: list[Candidate]) -> Selection:
-    """Compare candidates by inner validation. Small tables get more folds, to steady the choice."""
+def select(problem: Problem, among: list[Candidate]) -> list[Tuned]:
+    """The best settings of each method and preprocessing, by inner validation."""
+    if len(problem) < 1000:  # small tables get more folds, to steady the choice
+        fold_count = 4
+    elif len(among) > 1:
+        fold_count = 3
+    else:
+        fold_count = 2
     scores = np.zeros((len(among), len(problem), max(problem.classes, 1)))
-    for training, test in inner_folds(
-        problem, 4 if len(problem) < 1000 else 3 if len(among) > 1 else 2
-    ):
-        tried = [(candidate, 0.0, np.zeros(0)) for candidate in among]
+    tried = [Tuned(candidate, calibration=np.zeros(0)) for candidate in among]
+    for training, test in inner_folds(problem, fold_count):
         for number, pipeline in enumerate(fit_pipelines(problem.take(training), tried)):
             scores[number, test] = pipeline.scores(problem.rows[test])
     calibrations = [_calibration(one, problem) for one in scores]
@@ -129,36 +134,39 @@ def select(problem: Problem, among: list[Candidate]) -> Selection:
     best: dict[str, int] = {}
     for number in np.argsort(np.negative(merits), kind="stable"):
         best.setdefault(among[number].title, int(number))
-    return Selection([(among[n], merits[n], calibrations[n]) for n in sorted(best.values())])
+    return [Tuned(among[n], calibrations[n], merits[n]) for n in sorted(best.values())]
 
 
-def fit_pipelines(problem: Problem, tuned: list[tuple[Candidate, float, Matrix]]) -> list[Pipeline]:
+def fit_pipelines(problem: Problem, tuned: list[Tuned]) -> list[Pipeline]:
+    """Fit each candidate to the unscaled problem. Those with one preprocessing share its work."""
     prepared = cache(partial(scaled_problem, problem))
-    return [
-        Pipeline(scaling, candidate.fit(scaled), calibration, candidate.preprocessing)
-        for candidate, _, calibration in tuned
-        for scaling, scaled in [prepared(candidate.preprocessing)]
-    ]
+    pipelines = []
+    for one in tuned:
+        steps = one.candidate.preprocessing
+        scaling, scaled = prepared(steps)
+        pipelines.append(Pipeline(scaling, one.candidate.fit(scaled), one.calibration, steps))
+    return pipelines
 
 
 def scaled_problem(problem: Problem, steps: Preprocessing) -> tuple[Scaling, Problem]:
-    problem = problem.shaken()
-    scaling = Scaling.fit(rows := steps(problem.rows))
+    """The scaling that is fitted to the augmented, preprocessed rows; and those rows, scaled."""
+    problem = problem.augmented()
+    rows = steps(problem.rows)
+    scaling = Scaling.fit(rows)
     return scaling, replace(problem, rows=scaling(rows))
 
 
-def _merit(scores: Matrix, calibration: Matrix, problem: Problem) -> float:
+def _merit(scores: Floats, calibration: Floats, problem: Problem) -> float:
     """The main score, less the Brier score, which tells apart candidates that nearly tie."""
     merit = main_score(problem.target, verdicts(scores), problem.classes)
     if problem.classes:
         probabilities = softmax(calibration[0] * scores + calibration[1:])
-        merit -= (
-            np.square(probabilities - np.eye(problem.classes)[problem.target]).sum(axis=1).mean()
-        )
+        one_hot = np.eye(problem.classes)[problem.target]
+        merit -= np.square(probabilities - one_hot).sum(axis=1).mean()
     return merit
 
 
-def _calibration(scores: Matrix, problem: Problem) -> Matrix:
+def _calibration(scores: Floats, problem: Problem) -> Floats:
     """Platt's scaling for any number of classes, fitted to scores of unseen rows."""
     if not problem.classes:
         return np.array([1.0, 0.0])
@@ -168,13 +176,12 @@ def _calibration(scores: Matrix, problem: Problem) -> Matrix:
     is_true = np.eye(problem.classes, dtype=bool)[problem.target]
     wanted = np.where(is_true, 1 - doubt, doubt / (problem.classes - 1))
 
-    def loss(terms: Matrix) -> tuple[float, Matrix]:
+    def loss(terms: Floats) -> tuple[float, Floats]:
         probabilities = softmax(terms[0] * centred + terms[1:])
         excess = probabilities - wanted
         gradient = np.hstack([(excess * centred).sum(), excess.sum(axis=0)])
-        return -(wanted * np.log(probabilities + 1e-300)).sum() / len(problem), gradient / len(
-            problem
-        )
+        cross_entropy = -(wanted * np.log(probabilities + 1e-300)).sum()
+        return cross_entropy / len(problem), gradient / len(problem)
 
     bounds = [(0, 100)] + [(-20, 20)] * problem.classes
     start = np.hstack([0.5, np.zeros(problem.classes)])
