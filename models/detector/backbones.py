@@ -30,41 +30,33 @@ class Backbone:
     plant_pixels: int = 48
     channels: int = 128
     tile: int = 256
+    is_transformer: bool = False
 
-    @property
-    def is_transformer(self) -> bool:
-        return self.architecture.startswith("vit")
+
+def _transformer(architecture: str, weights: str, revision: str | None = None) -> Backbone:
+    return Backbone(architecture, f"timm/{architecture}.{weights}", revision, is_transformer=True)
 
 
 BACKBONES = {
-    "fast": Backbone("resnet18", "timm/resnet18.tv_in1k", _RESNET18_COMMIT, 20, 64, 768),
+    "fast": Backbone(
+        "resnet18",
+        "timm/resnet18.tv_in1k",
+        _RESNET18_COMMIT,
+        plant_pixels=20,
+        channels=64,
+        tile=768,
+    ),
     "resnet50": Backbone(
-        "resnet50",
-        "timm/resnet50.a1_in1k",
-        _RESNET50_COMMIT,
-        32,
-        tile=512,
+        "resnet50", "timm/resnet50.a1_in1k", _RESNET50_COMMIT, plant_pixels=32, tile=512
     ),
     "resnext101": Backbone(
-        "resnext101_32x8d", "timm/resnext101_32x8d.tv2_in1k", None, 32, tile=512
+        "resnext101_32x8d", "timm/resnext101_32x8d.tv2_in1k", None, plant_pixels=32, tile=512
     ),
-    "dinov2": Backbone(
-        "vit_small_patch14_dinov2",
-        "timm/vit_small_patch14_dinov2.lvd142m",
-        _DINOV2_COMMIT,
-    ),
-    "dinov3-small": Backbone(
-        "vit_small_patch16_dinov3", "timm/vit_small_patch16_dinov3.lvd1689m", None
-    ),
-    "dinov3-base": Backbone(
-        "vit_base_patch16_dinov3", "timm/vit_base_patch16_dinov3.lvd1689m", None
-    ),
-    "dinov3-large": Backbone(
-        "vit_large_patch16_dinov3", "timm/vit_large_patch16_dinov3.lvd1689m", None
-    ),
-    "dinov3-satellite": Backbone(
-        "vit_large_patch16_dinov3", "timm/vit_large_patch16_dinov3.sat493m", None
-    ),
+    "dinov2": _transformer("vit_small_patch14_dinov2", "lvd142m", _DINOV2_COMMIT),
+    "dinov3-small": _transformer("vit_small_patch16_dinov3", "lvd1689m"),
+    "dinov3-base": _transformer("vit_base_patch16_dinov3", "lvd1689m"),
+    "dinov3-large": _transformer("vit_large_patch16_dinov3", "lvd1689m"),
+    "dinov3-satellite": _transformer("vit_large_patch16_dinov3", "sat493m"),
 }
 
 
@@ -86,6 +78,7 @@ class Trunk(nn.Module):
 
     @property
     def stem(self) -> nn.Module:
+        """The body's first convolution, the only layer whose size depends on the bands."""
         return self.body.get_submodule(self.stem_name)
 
 
@@ -98,7 +91,7 @@ class ResNetTrunk(Trunk):
         super().__init__(backbone.channels)
         body = getattr(torchvision.models, backbone.architecture)()
         del body.layer4, body.fc
-        body.conv1 = nn.Conv2d(bands, 64, 7, 2, 3, bias=False)
+        body.conv1 = nn.Conv2d(bands, 64, kernel_size=7, stride=2, padding=3, bias=False)
         self.body = body
         self.blocks = [*body.layer1, *body.layer2, *body.layer3]
         width = 128 * body.layer2[0].expansion
@@ -106,12 +99,12 @@ class ResNetTrunk(Trunk):
         self.coarse = nn.Conv2d(2 * width, backbone.channels, 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """Features at `STRIDE` for a batch of tiles, whose sides must be multiples of 16."""
         for name in ("conv1", "bn1", "maxpool", "relu", "layer1", "layer2"):
             pixels = self.body.get_submodule(name)(pixels)
         context = self.coarse(self.body.get_submodule("layer3")(pixels))
-        merged: Tensor = self.mix(
-            self.fine(pixels) + functional.interpolate(context, scale_factor=2)
-        )
+        summed = self.fine(pixels) + functional.interpolate(context, scale_factor=2)
+        merged: Tensor = self.mix(summed)
         return merged
 
 
@@ -133,6 +126,7 @@ class TransformerTrunk(Trunk):
         self.doubled = nn.ConvTranspose2d(width, backbone.channels, 2, 2)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """Features at `STRIDE` for a batch of tiles, whose sides must be multiples of 16."""
         rows = pixels.shape[-2] // 16
         columns = pixels.shape[-1] // 16
         if self.patch != 16:
@@ -145,8 +139,10 @@ class TransformerTrunk(Trunk):
 
 
 def build_trunk(name: str, bands: int) -> Trunk:
+    """The trunk of one of `BACKBONES`, with random weights, for this many bands."""
     backbone = BACKBONES[name]
-    return (TransformerTrunk if backbone.is_transformer else ResNetTrunk)(backbone, bands)
+    kind = TransformerTrunk if backbone.is_transformer else ResNetTrunk
+    return kind(backbone, bands)
 
 
 def load_pretrained(trunk: Trunk, name: str, bands: list[str], file: Path | None) -> None:
@@ -174,6 +170,7 @@ def adapted_stem(weight: Tensor, known: list[str], wanted: list[str]) -> Tensor:
 
 
 def download(name: str) -> Path:
+    """The path of a backbone's weights at their pinned revision, fetched if not yet cached."""
     from huggingface_hub import hf_hub_download
 
     backbone = BACKBONES[name]

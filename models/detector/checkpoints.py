@@ -20,12 +20,14 @@ class Checkpoint:
         self._unfinished = self.path.with_suffix(".part")
 
     def save(self, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
+        """Replace the file in one move, so that a crash leaves it whole. `state` must be JSON."""
         plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
         self.path.parent.mkdir(parents=True, exist_ok=True)
         safetensors.torch.save_file(plain, self._unfinished, {"state": json.dumps(state)})
         self._unfinished.replace(self.path)
 
     def load(self) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+        """What `save` was given, on the processor; None if the file is missing or damaged."""
         try:
             with safe_open(self.path, "pt") as file:
                 state = json.loads(file.metadata()["state"])
@@ -34,4 +36,5 @@ class Checkpoint:
             return None
 
     def remove(self) -> None:
+        """Delete the file and its folder, if they are there."""
         shutil.rmtree(self.path.parent, ignore_errors=True)

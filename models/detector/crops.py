@@ -1,7 +1,6 @@
 """Random, augmented crops of the training ground."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
@@ -9,7 +8,8 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from ...analysis.geometry.boxes import box_centres
+from ...analysis.arrays import Flags, Floats
+from ...analysis.geometry.boxes import Boxes, box_centres
 from ...analysis.imagery.products import warp_plan
 from .scenes import Scene
 
@@ -22,23 +22,26 @@ _TINT = 0.04
 
 @dataclass(frozen=True)
 class Crop:
+    """A square of standardised bands, and the plants on it in its own pixels."""
+
     pixels: NDArray[np.float32]
-    background: NDArray[np.bool_]
+    background: Flags
     boxes: NDArray[np.float32]
-    centred: NDArray[np.bool_]  # false for plants that only reach in from outside
+    centred: Flags  # false for plants that only reach in from outside
     health: NDArray[np.int64]
-    outlines: list[NDArray[Any]]
+    outlines: list[Floats]
 
 
 class CropSampler:
     """Draws crops, most of them around a plant and the rest anywhere on taught ground."""
 
-    def __init__(self, scenes: list[Scene], plant_pixels: float, black: NDArray[Any]) -> None:
+    def __init__(self, scenes: list[Scene], plant_pixels: float, black: Floats) -> None:
         """`black` is the standardised value of no light in each band."""
         self.scenes = scenes
         self.black = black[:, None, None]
         # Many small crops teach more in a step than a few large ones.
-        side = min(CROP_PLANTS * plant_pixels, np.median([max(s.background.shape) for s in scenes]))
+        scene_side = np.median([max(scene.background.shape) for scene in scenes])
+        side = min(CROP_PLANTS * plant_pixels, scene_side)
         self.size = 16 * int(np.clip(round(side / 16), 3, 16))
         self.batch = int(np.clip(round(STEP_PIXELS / self.size**2), 2, 16))
         self.plants = [(s, row) for s in scenes for row in np.flatnonzero(s.own)]
@@ -50,6 +53,7 @@ class CropSampler:
         self.round = bool(np.median(np.abs(np.log(sides[:, 0] / sides[:, 1]))) < 0.15)
 
     def draw(self, rng: np.random.Generator) -> Crop:
+        """One crop, randomly zoomed, turned, mirrored and tinted, with 0 for nodata."""
         scene, centre = self._place(rng)
         zoom = np.exp(rng.uniform(-_ZOOM, _ZOOM))
         angle = 90 * int(rng.integers(4))
@@ -75,9 +79,16 @@ class CropSampler:
             outlines = [np.column_stack(move * scene.outlines[row].T) for row in rows]
             boxes = np.array([[*xy.min(axis=0), *xy.max(axis=0)] for xy in outlines], np.float32)
         centred = (np.abs(box_centres(boxes) - self.size / 2) < self.size / 2).all(axis=1)
-        return Crop(pixels, background, boxes, centred, scene.health[rows], outlines)
+        return Crop(
+            pixels=pixels,
+            background=background,
+            boxes=boxes,
+            centred=centred,
+            health=scene.health[rows],
+            outlines=outlines,
+        )
 
-    def _place(self, rng: np.random.Generator) -> tuple[Scene, NDArray[Any]]:
+    def _place(self, rng: np.random.Generator) -> tuple[Scene, Floats]:
         chance = rng.random()
         if chance < 0.25:
             scene = self.scenes[rng.choice(len(self.scenes), p=self.shares)]
@@ -88,7 +99,7 @@ class CropSampler:
         shift = rng.uniform(-0.35, 0.35, 2) * self.size
         return scene, box_centres(scene.boxes[row : row + 1])[0] + shift
 
-    def _warped(self, scene: Scene, move: Affine) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    def _warped(self, scene: Scene, move: Affine) -> tuple[NDArray[np.float32], Flags]:
         area = Window(0, 0, self.size, self.size)
         source, matrix = warp_plan(~move, area, Window(0, 0, *scene.background.shape[::-1]))
         shape = (self.size, self.size)
@@ -103,7 +114,7 @@ class CropSampler:
         return np.stack(planes), background.astype(bool)
 
 
-def _moved_boxes(boxes: NDArray[Any], move: Affine) -> NDArray[np.float32]:
+def _moved_boxes(boxes: Boxes, move: Affine) -> NDArray[np.float32]:
     """Boxes around the ellipses inside `boxes`, once moved."""
     middle = np.column_stack(move * box_centres(boxes).T)
     x, y = (boxes[:, 2:] - boxes[:, :2]).T / 2

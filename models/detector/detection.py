@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
+from ...analysis.arrays import Floats, Integers
 from ...analysis.blocks import thread_count
 from ...analysis.errors import PhytoscopeError
 from ...analysis.finding import tiling
 from ...analysis.finding.extent import Extent
 from ...analysis.finding.outlines import mask_outlines
 from ...analysis.finding.tiling import Strip
-from ...analysis.geometry.boxes import at_centres, box_centres
+from ...analysis.geometry.boxes import Boxes, at_centres, box_centres
 from ...analysis.geometry.shapes import Shapes, transformed
 from ...analysis.imagery.placing import plant_layer
 from ...analysis.imagery.reader import UNIT_NAMES, Imagery, Pixels, slices_within
@@ -34,13 +35,12 @@ from .architecture import Network, Prediction
 from .backbones import BACKBONES
 from .detector import Detector
 from .devices import choose_device, half_precision, torch_threads
-from .found import Found
+from .found import Found, Masks
 from .settings import Settings
 
 _MOST_ENLARGEMENT = 8
 # Two threads on Apple's GPU abort torch. The others go on reading while one has the device.
 _GPU = threading.Lock()
-_Tile = tuple[Window, Window, Pixels]  # its core, its whole window, and that window's values
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,31 @@ class Search:
 @dataclass(frozen=True)
 class _TileResult:
     found: Found
-    depths: NDArray[Any]  # how far inside the tile's core each plant lies
-    areas: list[tuple[Any, float]]  # patches of ground, each with its class's number
+    depths: Floats  # how far inside the tile's core each plant lies
+    areas: list[tuple[dict[str, Any], float]]  # GeoJSON patches, each with its class's number
+
+
+class _Tile(NamedTuple):
+    core: Window
+    window: Window  # the core with its margin
+    values: Pixels
+
+
+class _Block(NamedTuple):
+    """A strip's results as plain arrays, which an interrupted run can keep."""
+
+    boxes: Boxes
+    scores: Floats
+    health: Floats
+    masks: Masks
+    depths: Floats
+    patches: NDArray[np.uint8]  # the WKB of one collection
+    patch_classes: Integers
 
 
 @dataclass(frozen=True)
 class _Finding:
-    """Maps a strip to its plants (`Found`'s arrays), how deep each lies in its tile, and areas."""
+    """Maps a strip to the arrays of a `_Block`."""
 
     network: Network
     settings: Settings
@@ -80,33 +98,40 @@ class _Finding:
         self.network.module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return device
 
-    def __call__(self, strip: Strip) -> list[NDArray[Any]]:
+    def __call__(self, strip: Strip) -> Arrays:
         tiles: list[_TileResult] = []
-        for _, alike in groupby(strip.tiles(), key=lambda tile: tile[2].shape):
+        for _, alike in groupby(
+            map(_Tile._make, strip.tiles()), key=lambda tile: tile.values.shape
+        ):
             while batch := list(islice(alike, self.batch)):
                 tiles += self._in_batch(strip, batch)
         areas = [area for tile in tiles for area in tile.areas]
         patches = shapely.GeometryCollection([shapely.geometry.shape(patch) for patch, _ in areas])
-        return [
-            *vars(Found.joined([tile.found for tile in tiles])).values(),
-            np.concatenate([np.zeros(0), *(tile.depths for tile in tiles)]),
-            np.frombuffer(patches.wkb, np.uint8),
-            np.array([number for _, number in areas], int),
-        ]
+        found = Found.joined([tile.found for tile in tiles])
+        return _Block(
+            boxes=found.boxes,
+            scores=found.scores,
+            health=found.health,
+            masks=found.masks,
+            depths=np.concatenate([np.zeros(0), *(tile.depths for tile in tiles)]),
+            patches=np.frombuffer(patches.wkb, np.uint8),
+            patch_classes=np.array([number for _, number in areas], int),
+        )
 
     def _in_batch(self, strip: Strip, batch: list[_Tile]) -> list[_TileResult]:
         settings = self.settings
         search = self.search
-        pixels = [settings.standardised(values) for _, _, values in batch]
-        tiles = np.stack(pixels) if pixels[1:] else pixels[0][None]
-        with nullcontext() if choose_device(search.device).type == "cpu" else _GPU:
+        pixels = [settings.standardised(tile.values) for tile in batch]
+        tiles = np.stack(pixels) if len(pixels) > 1 else pixels[0][None]  # a view saves a copy
+        on_cpu = choose_device(search.device).type == "cpu"
+        with nullcontext() if on_cpu else _GPU:
             halves = {"auto": half_precision(self.device), "bfloat16": torch.bfloat16}
             predictions = self.network.predict(
                 tiles,
-                search.threshold or settings.threshold,
-                settings.overlap,
-                halves.get(search.precision),
-                search.areas,
+                threshold=search.threshold or settings.threshold,
+                overlap=settings.overlap,
+                half=halves.get(search.precision),
+                areas=search.areas,
             )
         return [self._placed(strip, *one) for one in zip(batch, predictions, strict=True)]
 
@@ -156,11 +181,12 @@ def find_plants(
     ]
     finding = _Finding(detector.network.for_inference(), settings, search, batch)
     with torch_threads(max(1, thread_count() // at_once)):
-        results = iter(list(map_long_run(finding, strips, job, at_once)))
+        results = map(_Block._make, list(map_long_run(finding, strips, job, at_once)))
     blocks = [list(islice(results, len(some))) for some in by_view]
     found = [_merged(some, settings) for some in blocks]
     masks = settings.masks and search.masks
-    plants = plant_layer(images, [_shapes(f, v, masks) for f, v in zip(found, views, strict=True)])
+    shapes = [_shapes(some, view, masks) for some, view in zip(found, views, strict=True)]
+    plants = plant_layer(images, shapes)
     everything = Found.joined(found)
     plants["score"] = everything.scores.astype(float).round(4)
     if settings.classes:
@@ -168,7 +194,9 @@ def find_plants(
         plants["health"] = np.array(settings.classes)[health.argmax(axis=1)]
         plants["confidence"] = health.max(axis=1).astype(float).round(4)
     areas = _area_layer(images, blocks, settings.classes) if search.areas else None
-    return extent.within(plants) if extent else plants, areas
+    if extent:
+        plants = extent.within(plants)
+    return plants, areas
 
 
 def _tiles_at_once(device: str) -> int:
@@ -177,20 +205,22 @@ def _tiles_at_once(device: str) -> int:
 
 
 def _area_layer(
-    images: list[Imagery], blocks: list[list[Arrays]], classes: list[str]
+    images: list[Imagery], blocks: list[list[_Block]], classes: list[str]
 ) -> gpd.GeoDataFrame:
-    patches = [shapely.from_wkb([block[-2].tobytes() for block in some]) for some in blocks]
-    numbers = np.concatenate([block[-1] for some in blocks for block in some])
-    layer = plant_layer(images, [shapely.get_parts(some) for some in patches])
+    patches = []
+    for of_image in blocks:
+        collections = shapely.from_wkb([block.patches.tobytes() for block in of_image])
+        patches.append(shapely.get_parts(collections))
+    numbers = np.concatenate([block.patch_classes for of_image in blocks for block in of_image])
+    layer = plant_layer(images, patches)
     return layer.drop(columns="plant_id").assign(health=np.array(classes)[numbers - 1])
 
 
-def _merged(blocks: list[Arrays], settings: Settings) -> Found:
-    found = Found.joined([Found(*block[:4]) for block in blocks])
-    near_seam = np.concatenate([[], *(block[4] for block in blocks)]) < settings.margin
-    found = found.take(
-        tiling.without_doubles(found.boxes, found.scores, near_seam, settings.overlap)
-    )
+def _merged(blocks: list[_Block], settings: Settings) -> Found:
+    found = Found.joined([Found(one.boxes, one.scores, one.health, one.masks) for one in blocks])
+    near_seam = np.concatenate([[], *(block.depths for block in blocks)]) < settings.margin
+    single = tiling.without_doubles(found.boxes, found.scores, near_seam, settings.overlap)
+    found = found.take(single)
     return found.take(np.lexsort(box_centres(found.boxes).round().T))
 
 

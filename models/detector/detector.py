@@ -44,7 +44,7 @@ class Detector:
 
     @cached_property
     def digest(self) -> str:
-        """Tells it from any other detector."""
+        """A SHA-256 of its contents, in hexadecimal, which tells it from any other detector."""
         return digest_of(*self._contents())
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -21,6 +21,7 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 
 def choose_device(name: str) -> torch.device:
+    """The named device, which must be present; for "auto", the first of cuda, mps and cpu."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if name == "auto":
         name = next((kind for kind, there in present.items() if there), "cpu")
@@ -43,8 +44,9 @@ def torch_threads(count: int) -> Iterator[None]:
 @contextmanager
 def own_random_numbers(device: torch.device | None = None) -> Iterator[None]:
     """Leave the caller's generators as they were, on the processor and on `device`."""
-    on_gpu = device is not None and device.type != "cpu"
-    with torch.random.fork_rng(
-        [0] if on_gpu else [], device_type=device.type if device and on_gpu else "cuda"
-    ):
+    if device is None or device.type == "cpu":
+        forked = torch.random.fork_rng([], device_type="cuda")
+    else:
+        forked = torch.random.fork_rng([0], device_type=device.type)
+    with forked:
         yield

@@ -33,6 +33,8 @@ _MOST_VALIDATION_PIXELS = 12_000_000
 
 @dataclass(frozen=True)
 class Options:
+    """Train detector's choices of network, starting weights and losses."""
+
     backbone: str = "auto"
     weights: Path | None = None
     start_from: Detector | None = None
@@ -47,6 +49,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Fitted:
+    """A trained detector, with its validation and the ground that this was made on."""
+
     detector: Detector
     validation: Validation
     validation_scenes: list[Scene]
@@ -65,7 +69,7 @@ def fit_detector(
     `classes` are the health classes, if the detector is to judge health too.
     """
     with torch_threads(thread_count()), own_random_numbers(choose_device(options.device)):
-        return _fit(training, held_out, classes, options, minutes, steps)
+        return _fit(training, held_out, classes, options, minutes=minutes, steps=steps)
 
 
 def _fit(
@@ -92,29 +96,30 @@ def _fit(
         scenes = read_scenes(training, settings, most, validation=False)
     with progress.part(0.02, 0.03):
         checks = read_scenes(held_out, settings, _MOST_VALIDATION_PIXELS, validation=True)
-    plants = {
-        "training_plants": count_plants(training),
-        "validation_plants": count_plants(held_out),
-    }
-    state("Training on {} plants and validating on {}.".format(*plants.values()))
+    training_plants = count_plants(training)
+    validation_plants = count_plants(held_out)
+    state(f"Training on {training_plants} plants and validating on {validation_plants}.")
 
     black = -np.divide(settings.mean, settings.deviation, dtype=np.float32)
     epoch = max(10, sum(int(scene.background.sum()) for scene in scenes) // STEP_PIXELS)
     automatic = "frozen" if BACKBONES[settings.backbone].is_transformer else "all"
     schedule = SCHEDULES[automatic if options.unfreeze == "auto" else options.unfreeze]
     known_bands = earlier.settings.bands if earlier else ["red", "green", "blue"]
+    new_bands = set(settings.bands) != set(known_bands)
     trainer = Trainer(
-        Learner(network, schedule, epoch, set(settings.bands) != set(known_bands)),
-        CropSampler(scenes, settings.plant_pixels, black),
-        checks,
-        _health_loss(training, len(classes), options),
+        learner=Learner(network, schedule, epoch, new_bands),
+        sampler=CropSampler(scenes, settings.plant_pixels, black),
+        validation_scenes=checks,
+        health_loss=_health_loss(training, len(classes), options),
         settings=settings,
         seed=options.seed,
     )
     with progress.part(0.03, 1):
         seconds = 60 * minutes - (time.monotonic() - started)
         validation = trainer.run(seconds, steps, repr((settings, options, steps)))
-    record = plants | {
+    record = {
+        "training_plants": training_plants,
+        "validation_plants": validation_plants,
         "seed": options.seed,
         "steps": trainer.course.step,
         "threads": torch.get_num_threads(),
@@ -153,6 +158,7 @@ def _settings(
     pixel_size = float(np.median(sizes)) / width
     sample = np.hstack([e.image.sample() for e in examples[:: max(1, len(examples) // 32)]])
     shapes = np.concatenate([example.shapes for example in examples])
+    dimensions = shapely.get_dimensions(shapes)
     return Settings(
         backbone=backbone,
         bands=image.band_names,
@@ -164,10 +170,8 @@ def _settings(
         plant_pixels=width,
         largest_plant_pixels=float(np.clip(np.percentile(sizes, 99.5) / pixel_size, width, 512)),
         classes=classes,
-        points=bool(np.mean(shapely.get_dimensions(shapes) == 0) > 0.5),
-        masks=bool(
-            (shapely.get_dimensions(shapes) == 2).all() and are_rectangles(shapes).mean() < 0.5
-        ),
+        points=bool(np.mean(dimensions == 0) > 0.5),
+        masks=bool((dimensions == 2).all() and are_rectangles(shapes).mean() < 0.5),
     )
 
 

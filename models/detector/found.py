@@ -1,35 +1,47 @@
 """Plants that a network has found."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ...analysis.arrays import Flags, Floats, Integers
+from ...analysis.geometry.boxes import Boxes
+
+Masks = NDArray[np.uint8]  # for each plant, a grid over its box, from 0 to 255
 
 
 @dataclass(frozen=True)
 class Found:
     """Plants in one pixel grid. `health` and `masks` have no columns without their heads."""
 
-    boxes: NDArray[Any]
-    scores: NDArray[Any]
-    health: NDArray[Any]
-    masks: NDArray[Any]
+    boxes: Boxes
+    scores: Floats
+    health: Floats  # a probability for each class
+    masks: Masks
 
     def __len__(self) -> int:
         return len(self.scores)
 
-    def take(self, rows: Any) -> "Found":
-        return Found(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def take(self, rows: Integers | Flags) -> "Found":
+        """These plants alone, given by number or as a mask."""
+        return Found(self.boxes[rows], self.scores[rows], self.health[rows], self.masks[rows])
 
     def moved(self, right: float, down: float) -> "Found":
+        """The same plants, with their boxes shifted by so many pixels."""
         boxes = self.boxes + np.array([right, down, right, down], float)
         return Found(boxes, self.scores, self.health, self.masks)
 
     @staticmethod
     def joined(parts: "list[Found]") -> "Found":
+        """The plants of all parts, in order. There may be none."""
         filled = [part for part in parts if len(part)]
         if not filled:
-            return Found(np.zeros((0, 4)), np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0, 0)))
-        names = [field.name for field in fields(Found)]
-        return Found(*(np.concatenate([getattr(part, name) for part in filled]) for name in names))
+            no_masks = np.zeros((0, 0, 0), np.uint8)
+            return Found(np.zeros((0, 4)), np.zeros(0), np.zeros((0, 0)), no_masks)
+        return Found(
+            boxes=np.concatenate([part.boxes for part in filled]),
+            scores=np.concatenate([part.scores for part in filled]),
+            health=np.concatenate([part.health for part in filled]),
+            masks=np.concatenate([part.masks for part in filled]),
+        )

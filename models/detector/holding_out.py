@@ -1,13 +1,12 @@
 """Setting some of the annotated ground aside for validation."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from ...analysis.annotations.examples import Example, count_plants
+from ...analysis.arrays import Floats
 from ...analysis.errors import PhytoscopeError
 from ...analysis.geometry.boxes import box_centres
 
@@ -21,8 +20,7 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
     if total < FEWEST_PLANTS:
         raise PhytoscopeError(
             f"Only {total} annotated plants lie on the imagery (and within AREA, if given). Mark "
-            "at "
-            f"least {FEWEST_PLANTS}; 100 or more work well."
+            f"at least {FEWEST_PLANTS}; 100 or more work well."
         )
     rng = np.random.default_rng(seed)
     planted = [number for number, example in enumerate(examples) if len(example.boxes)]
@@ -33,7 +31,10 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
             # Consecutive photos share their light, and often their ground, so runs are held out.
             thirds = np.array_split(planted, min(3, count))
             run = count // len(thirds)
-            held = {n for part in thirds for n in part[rng.integers(len(part) - run + 1) :][:run]}
+            held = set()
+            for part in thirds:
+                start = rng.integers(len(part) - run + 1)
+                held.update(part[start : start + run])
         return (
             [example for number, example in enumerate(examples) if number not in held],
             [example for number, example in enumerate(examples) if number in held],
@@ -43,7 +44,8 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
     for example in examples:
         centres = box_centres(example.boxes)
         blocks = _blocks(centres, np.array(example.zone.bounds), max(total // 12, 3))
-        count = max(round(_VALIDATION_SHARE * len(blocks)), len(blocks) > 1)
+        fewest = 1 if len(blocks) > 1 else 0
+        count = max(round(_VALIDATION_SHARE * len(blocks)), fewest)
         zone = shapely.union_all(shapely.box(*rng.permutation(blocks)[:count].T))
         # The hair's breadth gives a plant on the line to one side only.
         training.append(replace(example, zone=example.zone - zone.buffer(1e-6)))
@@ -54,7 +56,7 @@ def hold_out(examples: list[Example], seed: int) -> tuple[list[Example], list[Ex
     return training, validation
 
 
-def _blocks(centres: NDArray[Any], bounds: NDArray[Any], most: int) -> list[NDArray[Any]]:
+def _blocks(centres: Floats, bounds: Floats, most: int) -> list[Floats]:
     """Halve the ground until no block has more than `most` plants."""
     if len(centres) <= most:
         return [bounds]

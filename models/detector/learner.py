@@ -58,9 +58,7 @@ class Learner:
             [{"params": early}, {"params": late}], weight_decay=0.05, fused=True
         )
         self._learning = early + late
-        frozen = {id(weight) for weight in network.module.parameters()} - set(
-            map(id, self._learning)
-        )
+        frozen = set(map(id, network.module.parameters())) - set(map(id, self._learning))
         state = network.module.state_dict(keep_vars=True)
         self.live = {name: w.detach() for name, w in state.items() if id(w) not in frozen}
         self.average = {name: weight.clone() for name, weight in self.live.items()}
@@ -77,6 +75,7 @@ class Learner:
             group["lr"] = rate * share
 
     def learn(self, loss: Tensor, step: int) -> None:
+        """Take one step down `loss`, and bring the average up to date. `step` counts from 0."""
         self.optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(self._learning, 5.0)
@@ -88,6 +87,7 @@ class Learner:
                 self.average[name].lerp_(weight, pace)
 
     def load(self, weights: Weights) -> None:
+        """Copy these weights into the network. Their names are those of `live`."""
         for name, weight in weights.items():
             self.live[name].copy_(weight)
 
@@ -102,14 +102,15 @@ class Learner:
             self.load(own)
 
     def state(self) -> Weights:
-        moments = self.optimiser.state_dict()["state"]
-        return (
-            {f"live/{name}": weight for name, weight in self.live.items()}
-            | {f"average/{name}": weight for name, weight in self.average.items()}
-            | {f"moments/{n}/{key}": v for n, some in moments.items() for key, v in some.items()}
-        )
+        """The live and the averaged weights and the optimiser's moments, for a checkpoint."""
+        state = {f"live/{name}": weight for name, weight in self.live.items()}
+        state |= {f"average/{name}": weight for name, weight in self.average.items()}
+        for number, moments in self.optimiser.state_dict()["state"].items():
+            state |= {f"moments/{number}/{key}": value for key, value in moments.items()}
+        return state
 
     def restore(self, state: Weights) -> None:
+        """Go on from what `state` gave."""
         self.load(section(state, "live"))
         for name, weight in section(state, "average").items():
             self.average[name].copy_(weight)
@@ -124,5 +125,6 @@ class Learner:
 
 
 def section(state: Weights, name: str) -> Weights:
+    """The entries whose keys start with `name` and a slash, without that prefix."""
     prefix = f"{name}/"
     return {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}

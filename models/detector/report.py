@@ -1,10 +1,10 @@
 """The report on a trained detector."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ...analysis.imagery.pictures import true_colour
@@ -17,6 +17,7 @@ _TILE = 200
 
 
 def write_report(path: Path, fitted: Fitted) -> None:
+    """Write an HTML page of the validation scores, the course of training and sample tiles."""
     settings = fitted.detector.settings
     record = fitted.detector.training
     report = Report("Plant detector")
@@ -37,15 +38,13 @@ def write_report(path: Path, fitted: Fitted) -> None:
     )
     history = pd.DataFrame(record["history"])
     report.heading("Training")
-    with report.figure(
-        "If F1 still rises at the end, more minutes would help.", 7.5, 2.8
-    ) as figure:
-        for axes, name, label in zip(
-            figure.subplots(1, 2), ("loss", "f1"), ("Training loss", "Validation F1"), strict=True
-        ):
-            axes.plot(history["step"], history[name], "o-")
-            axes.set(xlabel="Step", ylabel=label, xlim=0)
-        axes.set_ylim(0, 1.02)
+    caption = "If F1 still rises at the end, more minutes would help."
+    with report.figure(caption, 7.5, 2.8) as figure:
+        left, right = figure.subplots(1, 2)
+        left.plot(history["step"], history["loss"], "o-")
+        left.set(xlabel="Step", ylabel="Training loss", xlim=0)
+        right.plot(history["step"], history["f1"], "o-")
+        right.set(xlabel="Step", ylabel="Validation F1", xlim=0, ylim=(0, 1.02))
     _errors(report, fitted)
     _tiles(report, fitted)
     report.save(path)
@@ -60,12 +59,10 @@ def _errors(report: Report, fitted: Fitted) -> None:
         f"It counts {found.sum()} plants where {marked.sum()} are marked, an error of "
         f"{found.sum() / max(marked.sum(), 1) - 1:+.1%}."
     )
-    with report.figure(
-        "Left: the dot is the chosen threshold. Right: one dot for each piece of validation "
-        "ground.",
-        7.5,
-        3.4,
-    ) as figure:
+    caption = (
+        "Left: the dot is the chosen threshold. Right: one dot for each piece of validation ground."
+    )
+    with report.figure(caption, 7.5, 3.4) as figure:
         curve, counts = figure.subplots(1, 2)
         some = validation.recalls > 0
         chosen = np.isclose(THRESHOLDS, validation.threshold)
@@ -80,36 +77,28 @@ def _errors(report: Report, fitted: Fitted) -> None:
 def _tiles(report: Report, fitted: Fitted) -> None:
     outcomes = fitted.validation.outcomes
     busiest = np.argsort([-len(o.hits) - len(o.misses) for o in outcomes], kind="stable")[:6]
-    rows = 1 + (len(busiest) > 3)
+    rows = 2 if len(busiest) > 3 else 1
     caption = "Hits in blue, misses dashed in yellow, false alarms in pink. The rest is not scored."
     with report.figure(caption, 7.5, 2.6 * rows, photo=True) as figure:
         for place, number in enumerate(busiest, 1):
             _tile(figure.add_subplot(rows, 3, place), fitted, number)
 
 
-def _tile(axes: Any, fitted: Fitted, number: int) -> None:
+def _tile(axes: Axes, fitted: Fitted, number: int) -> None:
     settings = fitted.detector.settings
     pixels = fitted.validation_scenes[number].pixels
     values = pixels.T.astype(np.float32) * settings.deviation + settings.mean
-    axes.imshow(
-        true_colour(values.T, settings.bands), extent=(0, pixels.shape[2], pixels.shape[1], 0)
-    )
+    _, height, width = pixels.shape
+    axes.imshow(true_colour(values.T, settings.bands), extent=(0, width, height, 0))
     outcome = fitted.validation.outcomes[number]
     for kind, (colour, line) in _KINDS.items():
         for left, top, right, bottom in getattr(outcome, kind):
-            axes.add_patch(
-                Rectangle(
-                    (left, top),
-                    right - left,
-                    bottom - top,
-                    fill=False,
-                    color=colour,
-                    linestyle=line,
-                )
-            )
+            sides = right - left, bottom - top
+            axes.add_patch(Rectangle((left, top), *sides, fill=False, color=colour, linestyle=line))
     marked = np.vstack([outcome.hits, outcome.misses])
-    size = np.array(pixels.shape[:0:-1])
+    size = np.array([width, height])
     half = np.minimum(size, max(_TILE, 6 * settings.plant_pixels)) / 2
-    x, y = np.clip(np.median(marked[:, :2], axis=0) if len(marked) else half, half, size - half)
+    middle = np.median(marked[:, :2], axis=0) if len(marked) else half
+    x, y = np.clip(middle, half, size - half)
     axes.set(xlim=(x - half[0], x + half[0]), ylim=(y + half[1], y - half[1]))
     axes.set_axis_off()

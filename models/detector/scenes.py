@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +12,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window, subdivide
 
 from ...analysis.annotations.examples import Example
+from ...analysis.arrays import Flags, Floats
 from ...analysis.blocks import map_blocks
 from ...analysis.errors import present
 from ...analysis.geometry.boxes import Boxes, at_centres, box_centres, box_sizes
@@ -38,11 +38,11 @@ class Scene:
     """A piece of an image with a margin, in its own pixels."""
 
     pixels: NDArray[np.float16]  # standardised
-    background: NDArray[np.bool_]  # ground where whatever is not marked is no plant
+    background: Flags  # ground where whatever is not marked is no plant
     boxes: Boxes
-    own: NDArray[np.bool_]  # plants that are centred here and not in the margin
+    own: Flags  # plants that are centred here and not in the margin
     health: NDArray[np.int64]
-    outlines: list[NDArray[Any]]
+    outlines: list[Floats]
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ class _Zoomed:
         return np.asarray(self.example.boxes * ([self.view.zoom.a, self.view.zoom.e] * 2))
 
     @cached_property
-    def own(self) -> NDArray[np.bool_]:
+    def own(self) -> Flags:
         return self.example.own
 
     @cached_property
-    def ground(self) -> tuple[Any, Any]:
+    def ground(self) -> tuple[shapely.Geometry, shapely.Geometry]:
         area, zone = transformed([self.example.area, self.example.zone], self.view.zoom)
         return area, zone
 
@@ -84,9 +84,15 @@ def read_scenes(
             if marked.intersects(shapely.box(*bounds_of(cell)))
         ]
     order = np.random.default_rng(0).permutation(len(cells))
-    sizes = np.cumsum([cells[number][1].width * cells[number][1].height for number in order])
-    chosen = [cells[number] for number in sorted(order[: max(1, (sizes <= most_pixels).sum())])]
-    return list(map_blocks(lambda cell: _scene(cell[0], cell[1], settings, validation), chosen))
+    sizes = np.array([cell.width * cell.height for _, cell in cells])
+    count = max(1, (sizes[order].cumsum() <= most_pixels).sum())
+    chosen = [cells[number] for number in sorted(order[:count])]
+
+    def read(place: tuple[_Zoomed, Window]) -> Scene:
+        zoomed, cell = place
+        return _scene(zoomed, cell, settings, validation)
+
+    return list(map_blocks(read, chosen))
 
 
 def _scene(zoomed: _Zoomed, cell: Window, settings: Settings, validation: bool) -> Scene:
@@ -107,22 +113,25 @@ def _scene(zoomed: _Zoomed, cell: Window, settings: Settings, validation: bool) 
     if settings.masks:
         shapes = transformed(zoomed.example.shapes[rows], ~origin * zoomed.view.zoom)
         outlines = [_outer_ring(shape) for shape in shapes]
+    background = area & zone
+    if validation:
+        background &= core
     return Scene(
-        settings.standardised(values).astype(np.float16),
-        area & zone & (core | (not validation)),
-        boxes[rows].astype(np.float32),
-        (zoomed.own & at_centres(core, boxes))[rows],
-        zoomed.example.health[rows],
-        outlines,
+        pixels=settings.standardised(values).astype(np.float16),
+        background=background,
+        boxes=boxes[rows].astype(np.float32),
+        own=(zoomed.own & at_centres(core, boxes))[rows],
+        health=zoomed.example.health[rows],
+        outlines=outlines,
     )
 
 
-def _outer_ring(shape: Any) -> NDArray[Any]:
+def _outer_ring(shape: shapely.Geometry) -> Floats:
     largest = max(shapely.get_parts(shape), key=shapely.area)
     return np.asarray(shapely.get_coordinates(largest.exterior))
 
 
-def _bare_soil(zoomed: _Zoomed, values: Pixels, boxes: Boxes) -> NDArray[np.bool_]:
+def _bare_soil(zoomed: _Zoomed, values: Pixels, boxes: Boxes) -> Flags:
     """Ground far less green than any marked plant, which can safely teach background."""
     index = canopy_index(zoomed.example.image)
     if index is None or zoomed.example.image.is_cube:
@@ -132,4 +141,5 @@ def _bare_soil(zoomed: _Zoomed, values: Pixels, boxes: Boxes) -> NDArray[np.bool
     soil = np.percentile(green[known], 10) if known.any() else 0.0
     side = max(round(float(np.median(box_sizes(boxes))) / 2), 1)
     smooth = cv2.blur(np.where(known, green, np.float32(soil)), (side, side))
-    return np.asarray(smooth < soil + 0.4 * (np.percentile(at_centres(smooth, boxes), 5) - soil))
+    palest_plant = np.percentile(at_centres(smooth, boxes), 5)
+    return np.asarray(smooth < soil + 0.4 * (palest_plant - soil))

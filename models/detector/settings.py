@@ -34,13 +34,12 @@ class Settings:
         """Raise a ValueError for what no training writes. A manifest may have been edited."""
         numbers = [*self.mean, *self.deviation, self.pixel_size, self.threshold, self.overlap]
         lists = self.bands, self.classes, self.mean, self.deviation
+        switches = self.georeferenced, self.masks, self.points
         sound = {
             "numbers": all(type(one) in (int, float) and abs(one) < 1e30 for one in numbers),
             "lists": all(isinstance(one, list) for one in lists),
             "names": all(isinstance(name, str) and name for name in [*self.bands, *self.classes]),
-            "switches": all(
-                type(one) is bool for one in (self.georeferenced, self.masks, self.points)
-            ),
+            "switches": all(type(one) is bool for one in switches),
             "backbone": self.backbone in BACKBONES,
             "units": self.units in UNIT_NAMES,
             "bands": 0 < len(set(self.bands)) == len(self.mean) == len(self.deviation) <= 1000,
@@ -60,7 +59,7 @@ class Settings:
         return 16 * math.ceil((self.largest_plant_pixels / 2 + 12) / 16)
 
     def standardised(self, values: Pixels) -> Pixels:
-        """Centre and scale each band, in place."""
+        """Centre and scale each band, and clip it to 8 deviations either way, in place."""
         for plane, mean, deviation in zip(values, self.mean, self.deviation, strict=True):
             plane -= mean
             plane *= 1 / deviation

@@ -40,6 +40,8 @@ class Course:
 
 @dataclass
 class Trainer:
+    """Steps a learner through crops, and keeps the averaged weights that validate best."""
+
     learner: Learner
     sampler: CropSampler
     validation_scenes: list[Scene]
@@ -56,9 +58,10 @@ class Trainer:
         """
         checkpoint = Checkpoint(self._ingredients(job))
         if saved := checkpoint.load():
-            self.learner.restore(saved[0])
-            self.best = section(saved[0], "best")
-            self.course = Course(**saved[1])
+            tensors, state = saved
+            self.learner.restore(tensors)
+            self.best = section(tensors, "best")
+            self.course = Course(**state)
             log.info(f"Resuming an interrupted run from step {self.course.step}.")
         course = self.course
         interval = self._validation_interval()
@@ -128,11 +131,5 @@ class Trainer:
         yield job.encode()
         yield from (weight.cpu().numpy().tobytes() for weight in self.learner.live.values())
         for scene in self.sampler.scenes + self.validation_scenes:
-            for array in (
-                scene.pixels,
-                scene.background,
-                scene.boxes,
-                scene.health,
-                *scene.outlines,
-            ):
-                yield array.tobytes()
+            arrays = [scene.pixels, scene.background, scene.boxes, scene.health, *scene.outlines]
+            yield from (array.tobytes() for array in arrays)

@@ -1,16 +1,16 @@
 """Scoring a network on validation ground, and choosing its thresholds there."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 import torch
-from numpy.typing import NDArray
 from torchvision.ops import nms
 
+from ...analysis.arrays import Flags, Floats, Integers
 from ...analysis.geometry import matching
-from ...analysis.geometry.boxes import at_centres
+from ...analysis.geometry.boxes import Boxes, at_centres
 from .architecture import Network
 from .found import Found
 from .scenes import Scene
@@ -25,20 +25,30 @@ _SCENE_SPACING = 10_000
 class Outcome:
     """One scene's plants at the chosen thresholds."""
 
-    hits: NDArray[Any]
-    false_alarms: NDArray[Any]
-    misses: NDArray[Any]
+    hits: Boxes
+    false_alarms: Boxes
+    misses: Boxes
 
 
 @dataclass(frozen=True)
 class Validation:
+    """The best score threshold and IoU overlap on validation ground, and the results at them."""
+
     threshold: float
     overlap: float
     figures: dict[str, float]
     merit: float  # what early stopping follows: it keeps rising after F1 has reached 1
-    precisions: NDArray[Any]  # at each of THRESHOLDS
-    recalls: NDArray[Any]
+    precisions: Floats  # at each of THRESHOLDS
+    recalls: Floats
     outcomes: list[Outcome]
+
+
+class _Curve(NamedTuple):
+    """Scores at each of THRESHOLDS."""
+
+    precision: Floats
+    recall: Floats
+    f1: Floats
 
 
 class _Comparison:
@@ -59,9 +69,7 @@ class _Comparison:
             matching.nearby(*shapes, distance) if distance else matching.overlapping(*shapes, 0.5)
         )
 
-    def at(
-        self, threshold: float, kept: NDArray[np.bool_]
-    ) -> tuple[matching.Pairs, NDArray[np.bool_]]:
+    def at(self, threshold: float, kept: Flags) -> tuple[matching.Pairs, Flags]:
         """The hits and false alarms. A plant outside the validation ground is neither."""
         active = kept & (self.found.scores >= threshold)
         pairs = matching.one_to_one(self.candidates.where(active[self.candidates.found]))
@@ -69,12 +77,13 @@ class _Comparison:
         false[pairs.found] = False
         return pairs.where(self.own[pairs.reference]), false
 
-    def curve(self, kept: NDArray[np.bool_]) -> tuple[Any, Any, Any]:
+    def curve(self, kept: Flags) -> _Curve:
         results = [self.at(threshold, kept) for threshold in THRESHOLDS]
         hits, false = np.array([(len(pairs.found), wrong.sum()) for pairs, wrong in results]).T
-        return matching.precision_recall_f1(hits, hits + false, self.own.sum())
+        return _Curve(*matching.precision_recall_f1(hits, hits + false, self.own.sum()))
 
-    def outcomes(self, hits: matching.Pairs, false: NDArray[np.bool_], count: int) -> list[Outcome]:
+    def outcomes(self, hits: matching.Pairs, false: Flags, count: int) -> list[Outcome]:
+        """The boxes of hits, false alarms and misses, back in each of the `count` scenes."""
         missed = self.own.copy()
         missed[hits.reference] = False
         kinds = self.found.boxes[hits.found], self.found.boxes[false], self.marked[missed]
@@ -85,14 +94,13 @@ def validate(network: Network, scenes: list[Scene], settings: Settings) -> Valid
     """Find plants in the scenes and score them. Points are matched by distance, boxes by IoU."""
     network.module.eval()
     found = [_find(network, scene) for scene in scenes]
-    comparison = _Comparison(
-        scenes, found, 0.75 * settings.plant_pixels if settings.points else None
-    )
-    kept = {overlap: np.concatenate([_kept(f, overlap) for f in found]) for overlap in _OVERLAPS}
+    distance = 0.75 * settings.plant_pixels if settings.points else None
+    comparison = _Comparison(scenes, found, distance)
+    kept = {overlap: _kept(found, overlap) for overlap in _OVERLAPS}
     curves = {overlap: comparison.curve(kept[overlap]) for overlap in _OVERLAPS}
     # Smoothing picks the middle of a plateau rather than a lucky spike at its edge.
     bell = np.hanning(9) / np.hanning(9).sum()
-    smooth = {o: np.convolve(curve[2], bell, "same") for o, curve in curves.items()}
+    smooth = {o: np.convolve(curve.f1, bell, "same") for o, curve in curves.items()}
     overlap = max(_OVERLAPS, key=lambda o: round(smooth[o].max(), 3))
     plateau = np.flatnonzero(smooth[overlap] >= smooth[overlap].max() - 0.001)
     best = plateau[len(plateau) // 2]
@@ -102,45 +110,50 @@ def validate(network: Network, scenes: list[Scene], settings: Settings) -> Valid
     merit = smooth[overlap][best] + 0.2 * hits.quality.sum() / max(comparison.own.sum(), 1)
     health = np.concatenate([scene.health for scene in scenes])[hits.reference]
     if (health >= 0).any():
-        said = comparison.found.health[hits.found].argmax(axis=1)
-        figures["health_macro_f1"] = _macro_f1(health[health >= 0], said[health >= 0])
+        y_pred = comparison.found.health[hits.found].argmax(axis=1)
+        figures["health_macro_f1"] = _macro_f1(health[health >= 0], y_pred[health >= 0])
         merit += 0.5 * figures["health_macro_f1"]
     return Validation(
-        float(THRESHOLDS[best]),
-        overlap,
-        {name: float(value) for name, value in figures.items()},
-        float(merit),
-        precisions,
-        recalls,
-        comparison.outcomes(hits, false, len(scenes)),
+        threshold=float(THRESHOLDS[best]),
+        overlap=overlap,
+        figures={name: float(value) for name, value in figures.items()},
+        merit=float(merit),
+        precisions=precisions,
+        recalls=recalls,
+        outcomes=comparison.outcomes(hits, false, len(scenes)),
     )
 
 
 def _find(network: Network, scene: Scene) -> Found:
     _, height, width = scene.pixels.shape
-    padded = np.pad(
-        scene.pixels, ((0, 0), (0, -height % network.stride), (0, -width % network.stride))
-    )
-    found = network.predict(padded[None].astype(np.float32), THRESHOLDS[0], 1.0)[0].found
+    padding = (0, 0), (0, -height % network.stride), (0, -width % network.stride)
+    tiles = np.pad(scene.pixels, padding)[None].astype(np.float32)
+    (prediction,) = network.predict(tiles, threshold=THRESHOLDS[0], overlap=1.0)
+    found = prediction.found
     inside = (found.boxes[:, 2:] > 0) & (found.boxes[:, :2] < [width, height])
-    found = found.take(inside.all(axis=1))
+    found = found.take(np.flatnonzero(inside.all(axis=1)))
     return replace(found, boxes=found.boxes.clip(0, np.array([width, height] * 2, np.float32)))
 
 
-def _kept(found: Found, overlap: float) -> NDArray[np.bool_]:
-    kept = np.zeros(len(found), bool)
-    kept[nms(torch.tensor(found.boxes), torch.tensor(found.scores), overlap).numpy()] = True
-    return kept
+def _kept(by_scene: list[Found], overlap: float) -> Flags:
+    """Which plants survive non-maximum suppression, for all scenes end to end."""
+    flags = []
+    for found in by_scene:
+        kept = np.zeros(len(found), bool)
+        kept[nms(torch.tensor(found.boxes), torch.tensor(found.scores), overlap).numpy()] = True
+        flags.append(kept)
+    return np.concatenate(flags)
 
 
-def _in_scene(boxes: NDArray[Any], number: int) -> NDArray[Any]:
+def _in_scene(boxes: Boxes, number: int) -> Boxes:
     moved = boxes - np.array([1, 0, 1, 0]) * number * _SCENE_SPACING
     return np.asarray(moved[np.abs(moved[:, 0]) < _SCENE_SPACING / 2])
 
 
-def _macro_f1(truth: NDArray[Any], said: NDArray[Any]) -> float:
-    counts = [
-        (((truth == c) & (said == c)).sum(), (said == c).sum(), (truth == c).sum())
-        for c in np.unique(truth)
-    ]
-    return float(matching.precision_recall_f1(*np.array(counts).T)[2].mean())
+def _macro_f1(y_true: Integers, y_pred: Integers) -> float:
+    classes = np.unique(y_true)[:, None]
+    surveyed = y_true == classes
+    predicted = y_pred == classes
+    hits = (surveyed & predicted).sum(axis=1)
+    _, _, f1 = matching.precision_recall_f1(hits, predicted.sum(axis=1), surveyed.sum(axis=1))
+    return float(f1.mean())

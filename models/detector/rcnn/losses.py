@@ -10,6 +10,7 @@ from torch.nn import functional
 from torchvision.models.detection.roi_heads import fastrcnn_loss
 from torchvision.ops import box_iou
 
+from ....analysis.arrays import Floats
 from ..backbones import STRIDE
 from ..crops import Crop
 from ..devices import half_precision
@@ -26,6 +27,7 @@ _MOST_MASKS = 12
 
 
 def training_loss(network: "PlantRCNN", crops: list[Crop], health_loss: HealthLoss) -> Tensor:
+    """The sum of all heads' losses on a batch of crops."""
     device = network.rpn.head.cls_logits.bias.device
 
     def tensor(array: np.ndarray) -> Tensor:
@@ -40,16 +42,16 @@ def training_loss(network: "PlantRCNN", crops: list[Crop], health_loss: HealthLo
     logits, offsets = network.first_stage(features)
     plants = [tensor(crop.boxes) for crop in crops]
     taught = [tensor(crop.background) for crop in crops]
-    loss = _first_stage_loss(network, logits, offsets, anchors, plants, taught)
+    loss = _first_stage_loss(network, logits, offsets, anchors, plants=plants, taught=taught)
 
     if network.health_areas:
         loss = loss + _area_loss(network.health_areas(features), crops)
 
+    proposals = []
     with torch.no_grad():
-        proposals = [
-            _teachable(network.proposals(one, offset, anchors, 0.02)[0], boxes, background)
-            for one, offset, boxes, background in zip(logits, offsets, plants, taught, strict=True)
-        ]
+        for logit, offset, marked, background in zip(logits, offsets, plants, taught, strict=True):
+            proposed, _ = network.proposals(logit, offset, anchors, least=0.02)
+            proposals.append(_teachable(proposed, marked, background))
     whole = [tensor(crop.centred) for crop in crops]
     targets = [
         {"boxes": boxes, "labels": torch.where(inside, 1, -1)}
@@ -77,8 +79,10 @@ def training_loss(network: "PlantRCNN", crops: list[Crop], health_loss: HealthLo
             for crop, rows, some in zip(crops, which, chosen, strict=True)
             for row, box in zip(rows, some.cpu().numpy(), strict=False)
         ]
-        guessed = network.mask_logits(features, chosen)
-        loss = loss + functional.binary_cross_entropy_with_logits(guessed, tensor(np.stack(masks)))
+        predicted = network.mask_logits(features, chosen)
+        loss = loss + functional.binary_cross_entropy_with_logits(
+            predicted, tensor(np.stack(masks))
+        )
     return loss
 
 
@@ -116,19 +120,15 @@ def _area_loss(logits: Tensor, crops: list[Crop]) -> Tensor:
     middles = (np.arange(logits.shape[-1]) + 0.5) * AREA_CELL
     targets = []
     for crop in crops:
-        across, down = (
-            (middles > crop.boxes[:, n, None]) & (middles < crop.boxes[:, n + 2, None])
-            for n in (0, 1)
-        )
+        left, top, right, bottom = crop.boxes.T[..., None]
+        across = (middles > left) & (middles < right)
+        down = (middles > top) & (middles < bottom)
         votes = np.einsum("pc,py,px->cyx", np.eye(logits.shape[1])[crop.health + 1], down, across)
         total = votes.sum(axis=0)
         taught = crop.background[AREA_CELL // 2 :: AREA_CELL, AREA_CELL // 2 :: AREA_CELL]
         # Where few plants are rated, bare ground would otherwise swamp them.
-        votes[0] = (
-            (taught & (total == 0))
-            * _BARE_WEIGHT
-            * ((crop.health >= 0).mean() if len(crop.health) else 1)
-        )
+        rated_share = (crop.health >= 0).mean() if len(crop.health) else 1
+        votes[0] = np.where(taught & (total == 0), _BARE_WEIGHT * rated_share, 0)
         targets.append(votes / np.maximum(total, 1))
     target = torch.from_numpy(np.stack(targets)).to(logits)
     return -2 * (target * logits.log_softmax(dim=1)).sum() / target.sum().clamp(min=100)
@@ -143,11 +143,10 @@ def _teachable(proposals: Tensor, plants: Tensor, background: Tensor) -> Tensor:
     return proposals[known][:_MOST_PROPOSALS]
 
 
-def _mask(outline: np.ndarray, box: np.ndarray) -> np.ndarray:
+def _mask(outline: Floats, box: Floats) -> np.ndarray:
     """The share of each of a box's cells that the outline covers."""
     fine = 4 * MASK_SIZE
     corners = (outline - box[:2]) / (box[2:] - box[:2]) * fine - 0.5
-    drawn = cv2.fillPoly(
-        np.zeros((fine, fine), np.float32), [corners.round().astype(np.int32)], (1,)
-    )
+    blank = np.zeros((fine, fine), np.float32)
+    drawn = cv2.fillPoly(blank, [corners.round().astype(np.int32)], (1,))
     return cv2.resize(drawn, (MASK_SIZE, MASK_SIZE), interpolation=cv2.INTER_AREA)

@@ -1,7 +1,7 @@
 """torchvision's Mask R-CNN, slimmed: one pyramid level, one anchor and small heads."""
 
 import copy
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -76,7 +76,7 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
 
     @property
     def module(self) -> nn.Module:
-        """Itself."""
+        """The network itself, which is a torch module."""
         return self
 
     def loss(self, crops: list[Crop], health_loss: HealthLoss) -> Tensor:
@@ -92,12 +92,11 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         areas: bool = False,
     ) -> list[Prediction]:
         """The trunk takes the tiles together, and the heads take them one by one."""
-        return [
-            Prediction(
-                self.find(features, threshold, overlap), self.areas(features) if areas else None
-            )
-            for features in self.features_of(tiles, half)[:, None]
-        ]
+        predictions = []
+        for features in self.features_of(tiles, half)[:, None]:
+            found = self.find(features, threshold, overlap)
+            predictions.append(Prediction(found, self.areas(features) if areas else None))
+        return predictions
 
     def for_inference(self) -> Self:
         """A copy with batch norms folded in, and Winograd's convolutions where they are quicker."""
@@ -127,24 +126,26 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         return boxes[kept], scores[likely][kept]
 
     def pooled(self, features: Tensor, boxes: list[Tensor], size: int = _POOL) -> Tensor:
+        """The features under each image's boxes, which are in pixels, as `size` x `size` cells."""
         return aligned_regions(features, boxes, size, 1 / STRIDE)
 
     def second_stage(self, regions: Tensor) -> tuple[Tensor, Tensor]:
+        """For each pooled region, the logits of background and plant, and the box's offsets."""
         logits, offsets = self.roi_heads.box_predictor(self.roi_heads.box_head(regions))
         return logits, offsets
 
     def mask_logits(self, features: Tensor, boxes: list[Tensor]) -> Tensor:
+        """For each box, `MASK_SIZE` x `MASK_SIZE` logits of being the plant."""
         regions = self.pooled(features, boxes, MASK_SIZE // 2)
         logits: Tensor = self.roi_heads.mask_predictor(self.roi_heads.mask_head(regions))
         return logits[:, 0]
 
     @torch.inference_mode()
-    def features_of(self, pixels: NDArray[Any], half: torch.dtype | None = None) -> Tensor:
-        """Of one tile, or of a batch of them."""
+    def features_of(self, pixels: Pixels, half: torch.dtype | None = None) -> Tensor:
+        """The trunk's feature maps in float32, for one tile or a batch of them."""
         device = self.rpn.head.cls_logits.bias.device
-        batch = torch.from_numpy(pixels.reshape(-1, *pixels.shape[-3:])).to(
-            device, torch.float32, memory_format=torch.channels_last
-        )
+        batch = torch.from_numpy(pixels.reshape(-1, *pixels.shape[-3:]))
+        batch = batch.to(device, torch.float32, memory_format=torch.channels_last)
         batch = batch.nan_to_num(0.0)
         with torch.autocast(device.type, half, enabled=half is not None):
             features: Tensor = self.backbone(batch)
@@ -169,9 +170,10 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
         scores = (first * logits.softmax(dim=1)[:, 1]).sqrt()
         boxes = self.roi_heads.box_coder.decode_single(offsets[:, 4:], boxes)
         likely = scores >= threshold
-        boxes = (
-            _voted(boxes[likely], boxes, scores) if self.voting and likely.any() else boxes[likely]
-        )
+        if self.voting and likely.any():
+            boxes = _voted(boxes[likely], boxes, scores)
+        else:
+            boxes = boxes[likely]
         kept = nms(boxes, scores[likely], overlap)
         boxes = boxes[kept]
         scores = scores[likely][kept]
@@ -187,8 +189,10 @@ class PlantRCNN(MaskRCNN):  # type: ignore[misc]
 
 def _voted(boxes: Tensor, voters: Tensor, scores: Tensor) -> Tensor:
     """Each box as the weighted mean of the nearby boxes that largely agree with it."""
-    ours, theirs = (box_centres(some.cpu().numpy()) for some in (boxes, voters))
-    near = torch.from_numpy(KDTree(theirs).query(ours, range(1, min(_VOTERS, len(theirs)) + 1))[1])
+    ours = box_centres(boxes.cpu().numpy())
+    theirs = box_centres(voters.cpu().numpy())
+    _, nearest = KDTree(theirs).query(ours, range(1, min(_VOTERS, len(theirs)) + 1))
+    near = torch.from_numpy(nearest)
     one = boxes[:, None]
     others = voters[near]
     sides = one[..., 2:].minimum(others[..., 2:]) - one[..., :2].maximum(others[..., :2])
