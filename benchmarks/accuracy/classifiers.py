@@ -18,7 +18,7 @@ from phytoscope.analysis.tables.reading import read_rows
 from phytoscope.models.classifier.scouting import choose_plants
 from phytoscope.models.classifier.task import Options
 from phytoscope.models.classifier.training import train
-from phytoscope.models.classifier.validation.nested.scores import class_scores
+from phytoscope.models.classifier.validation.scores import class_scores
 
 logging.getLogger("phytoscope").setLevel(logging.ERROR)
 

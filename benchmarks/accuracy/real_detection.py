@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score
 from toolbox import DATA, run
 
 from phytoscope.analysis.health.survey import join_survey
+from phytoscope.analysis.tables.reading import read_rows
 
 TREES = DATA / "urban-trees"
 POTATO = DATA / "potato-stress"
@@ -93,7 +94,7 @@ def score_potato(found, boxes):
 def health_f1(found, boxes):
     """Macro F1 of health, over the found plants that match a reference box."""
     plants = gpd.read_file(found, layer=Path(found).stem)
-    truth = join_survey(plants, Path(boxes), "class").labels
+    truth = join_survey(plants, read_rows(Path(boxes)), "class").labels
     return {"health F1": f1_score(truth.dropna(), plants["health"][truth.notna()], average="macro")}
 
 
@@ -181,10 +182,10 @@ def potato_health(folder):
             measured(*parts[part], folder / f"{part}-{texture}.gpkg", texture=texture)
             for part in parts
         )
-        for method, imagery in [("svm", {})] * (not texture) + [
-            ("auto", {}),
-            ("auto", {"images": parts["Train"][0]}),
-        ]:
+        variants = [("auto", {}), ("auto", {"images": parts["Train"][0]})]
+        if not texture:
+            variants.insert(0, ("svm", {}))
+        for method, imagery in variants:
             scores = run(
                 "trainclassifier",
                 input=training,
@@ -194,10 +195,10 @@ def potato_health(folder):
                 output=folder / "model.zip",
                 **imagery,
             )
-            yield (
-                f"{method}{', texture' * texture}{', imagery' * bool(imagery)}",
-                pick(scores, "METHOD ACCURACY MACRO_F1"),
-            )
+            label = f"{method}, texture" if texture else method
+            if imagery:
+                label += ", imagery"
+            yield label, pick(scores, "METHOD ACCURACY MACRO_F1")
 
 
 CHECKS = [urban_trees_10, urban_trees_30, potato_chain, potato_detector, potato_health]

@@ -14,14 +14,14 @@ import phytoscope
 def bananas(folder):
     """The study's validation leaves; and all 136 leaves in five folds, with each id kept whole."""
     model = folder / "model.zip"
-    said = folder / "said.csv"
+    classified = folder / "classified.csv"
     for method, (kind, options) in banana.STUDY.items():
         training, validation, everything = banana.write_tables(folder, kind)
         options = options | {"method": method, "output": model}
         grouped = phytoscope.train_classifier(input=everything, group_field="id", **options)
         leaks = phytoscope.train_classifier(input=training, test=validation, **options)["LEAKS"]
-        phytoscope.classify_plants(input=validation, model=model, output=said)
-        wrong = pd.read_csv(said).query("health != health_pred").index + 1
+        phytoscope.classify_plants(input=validation, model=model, output=classified)
+        wrong = pd.read_csv(classified).query("health != health_pred").index + 1
         figures = {"right of 32": 32 - len(wrong), "wrong rows": wrong.tolist(), "leaks": leaks}
         yield method, figures | pick(grouped, "ACCURACY BALANCED_ACCURACY")
 

@@ -12,15 +12,15 @@ from phytoscope.models.bands.scorers import Discriminant
 from phytoscope.models.bands.vote import forward_order, voted_bands
 from phytoscope.models.classifier.estimators.preprocessing import Preprocessing
 from phytoscope.models.classifier.estimators.problem import Problem
-from phytoscope.models.classifier.validation.nested.folds import k_folds
-from phytoscope.models.classifier.validation.nested.selection import fitting_quietly, scaled_problem
+from phytoscope.models.classifier.validation.folds import k_folds
+from phytoscope.models.classifier.validation.selection import fitting_quietly, scaled_problem
 
 
 def bands(_):
-    """Both sides judge the same sets of bands, with the same model and folds, on one core."""
+    """Both sides score the same sets of bands, with the same model and folds, on one core."""
     table = vineyard.table(7, planted=(705, 1200))
     ill = (table.pop("health") == "ill").to_numpy(int)
-    problem = scaled_problem(Problem(table.to_numpy(), ill, np.arange(60), 2), Preprocessing())[1]
+    _, problem = scaled_problem(Problem(table.to_numpy(), ill, np.arange(60), 2), Preprocessing())
     few = problem.of_columns(voted_bands(problem, 100, as_studied=False))
     folds = k_folds(few, 3)
     lda = LinearDiscriminantAnalysis("lsqr", 1 / 60, [0.5, 0.5])
@@ -29,13 +29,13 @@ def bands(_):
         return cross_val_score(lda, few.rows[:, some], ill, cv=folds).mean().round(9)
 
     times = []
-    for judge_of in (lambda: Discriminant(few, folds), lambda: plain):
+    for make_scorer in (lambda: Discriminant(few, folds), lambda: plain):
         started = time.perf_counter()
-        judge = judge_of()
+        scorer = make_scorer()
         with fitting_quietly():
-            found, judged = Evolution(generations=100).search(judge, forward_order(few, 100), 0)
-        times.append((time.perf_counter() - started) / judged)
-        print(f"{judged} sets judged; {len(found)} bands kept, of accuracy {plain(found):.3f}")
+            found, scored = Evolution(generations=100).search(scorer, forward_order(few, 100), 0)
+        times.append((time.perf_counter() - started) / scored)
+        print(f"{scored} sets scored; {len(found)} bands kept, of accuracy {plain(found):.3f}")
     ours, theirs = (1000 * seconds for seconds in times)
     print(
         f"| 1,000 judgements of bands | 60 x 100 | {ours:.2f} | {theirs:.1f} | {theirs / ours:.0f} "

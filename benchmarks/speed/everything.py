@@ -23,8 +23,8 @@ def jobs(here, models, hectares, side, vines):
     marked = {"annotations": field / "annotations.gpkg"}
     detector = models / "detector.zip"
     classifier = models / "classifier.zip"
-    found, measured, said, summed = (
-        here / f"{n}.gpkg" for n in ("found", "measured", "said", "summed")
+    found, measured, classified, summed = (
+        here / f"{n}.gpkg" for n in ("found", "measured", "classified", "summed")
     )
     yield "simulate_field", {"seed": 11, "hectares": hectares, "output": field}
     yield "check_inputs", mosaic | plots
@@ -44,19 +44,27 @@ def jobs(here, models, hectares, side, vines):
     yield "plant_statistics", mosaic | {"plants": found, "model": classifier, "output": measured}
     yield "number_plants", {"input": found} | plots | out
     yield "train_classifier", {"input": measured, "labels": field / "survey.gpkg"} | model | report
-    yield "classify_plants", {"input": measured, "model": classifier, "output": said}
+    yield "classify_plants", {"input": measured, "model": classifier, "output": classified}
     yield "plan_scouting", {"input": measured, "model": classifier} | out
     yield (
         "plot_grid",
         {"boundary": field / "boundary.gpkg", "plot_length": 2, "plot_width": 2} | out,
     )
-    yield "plot_summary", {"input": said, "model": classifier, "output": summed} | plots
+    yield "plot_summary", {"input": classified, "model": classifier, "output": summed} | plots
     yield "trial_analysis", {"input": summed} | out | report
-    yield "disease_hotspots", {"input": said} | out
-    yield "disease_progress", {"input": [said, said], "dates": "40,54"} | plots | out | report
+    yield "disease_hotspots", {"input": classified} | out
+    yield (
+        "disease_progress",
+        {"input": [classified, classified], "dates": "40,54"} | plots | out | report,
+    )
     yield (
         "field_report",
-        {"input": summed, "plants": said, "imagery": mosaic["input"], "output": report["report"]},
+        {
+            "input": summed,
+            "plants": classified,
+            "imagery": mosaic["input"],
+            "output": report["report"],
+        },
     )
     rated = {"input": measured, "labels": field / "true_plants.gpkg"}
     yield "train_severity_model", rated | {"method": "logistic"} | model
@@ -122,7 +130,7 @@ def everything(folder):
     start = ["qgis_process", "run", "native:createconstantrasterlayer", "--", "EXTENT=0,1,0,1"]
     start += ["TARGET_CRS=EPSG:4326", f"OUTPUT={folder / 'nothing.tif'}"]
     print(f"QGIS's own start takes {min(whole_command(start)[0] for _ in range(3)):.2f} s")
-    timed = {"PhytoscopeError"}
+    timed = {"PhytoscopeError", "Result"}
     for size, amounts in SIZES.items():
         (here := folder / size).mkdir(exist_ok=True)
         for name, arguments in jobs(here, folder, *amounts):

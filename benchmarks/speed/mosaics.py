@@ -18,9 +18,11 @@ CASES = [(1024, "tiled"), (4096, "tiled"), *((3072, name) for name in list(LAYOU
 
 def detection(folder):
     """The peer's time depends on the number of pixels alone, so it runs on the first three."""
-    precisions = ["float32"] + ["bfloat16"] * torch.cpu._is_avx512_bf16_supported()
+    precisions = ["float32"]
+    if torch.cpu._is_avx512_bf16_supported():
+        precisions.append("bfloat16")
     for number, (side, layout) in enumerate(CASES):
-        case = make_case(folder, side // (1 + (layout == "tiny plants")), layout)
+        case = make_case(folder, side // 2 if layout == "tiny plants" else side, layout)
         output = folder / "out.gpkg"
         peer = timed_peer(peers.stock_rcnn, *case.mosaic[:1], output) if number < 3 else None
         for precision in precisions:

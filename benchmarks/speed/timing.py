@@ -30,10 +30,10 @@ def best_of(repeats, function, before=lambda: None):
 
 def whole_command(words):
     """Seconds, the peak MB of the command and its children together, and what it printed."""
-    with tempfile.TemporaryFile("w+") as said:
+    with tempfile.TemporaryFile("w+") as printed:
         started = time.perf_counter()
         peak = 0
-        process = psutil.Popen(list(map(str, words)), stdout=said, stderr=subprocess.STDOUT)
+        process = psutil.Popen(list(map(str, words)), stdout=printed, stderr=subprocess.STDOUT)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(
@@ -41,10 +41,10 @@ def whole_command(words):
                 )
             time.sleep(0.05)
         seconds = time.perf_counter() - started
-        said.seek(0)
+        printed.seek(0)
         if process.returncode:
-            raise RuntimeError(said.read())
-        return seconds, peak / 2**20, said.read()
+            raise RuntimeError(printed.read())
+        return seconds, peak / 2**20, printed.read()
 
 
 def clear(arguments):
@@ -57,12 +57,12 @@ def clear(arguments):
 def row(name, about, arguments, peer=None, repeats=3):
     """Print one row of docs/speed.md. `peer` gives its seconds in process and as a command."""
     theirs = peer() if peer else None
-    function = getattr(phytoscope, name, None)  # most workflows are QGIS's alone
-    ours = function and best_of(repeats, lambda: function(**arguments), lambda: clear(arguments))
+    function = getattr(phytoscope, name)
+    ours = best_of(repeats, lambda: function(**arguments), lambda: clear(arguments))
     clear(arguments)
     whole, memory, _ = whole_command(command(name.replace("_", ""), **arguments))
     compared = [f"{theirs[0]:.3g}", f"{theirs[0] / ours:.1f}"] if theirs else ["", ""]
-    cells = [name, about, f"{ours:.3g}" if ours else "", *compared, f"{whole:.1f}"]
+    cells = [name, about, f"{ours:.3g}", *compared, f"{whole:.1f}"]
     print(
         "|",
         " | ".join([*cells, f"{theirs[1] / whole:.1f}" if theirs else "", f"{memory:,.0f}"]),
@@ -77,9 +77,9 @@ def timed_peer(function, *paths, share=1):
     def run():
         clear({"output": paths[-1]})
         module = sys.modules[function.__module__].__file__
-        whole, _, said = whole_command([sys.executable, module, function.__name__, *paths])
+        whole, _, printed = whole_command([sys.executable, module, function.__name__, *paths])
         # A slow peer times itself, after its imports, so that it need not run twice.
-        inside = float(said.split("seconds: ")[1].split()[0])
+        inside = float(printed.split("seconds: ")[1].split()[0])
         if inside < 15:
             inside = best_of(
                 3 if inside < 3 else 1,
