@@ -158,13 +158,11 @@ class Algorithm:
         """Where each output goes. A raster or a folder is a file in any case."""
         places = {}
         for one in self.parameters:
-            if isinstance(one.kind, Output) and values[one.argument]:
+            if not isinstance(one.kind, Output):
+                continue
+            if values[one.argument]:
                 places[one.argument] = values[one.argument]
-            elif (
-                isinstance(one.kind, Output)
-                and one.required
-                and not isinstance(one.kind, ValueOutput)
-            ):
+            elif one.required and not isinstance(one.kind, ValueOutput):
                 places[one.argument] = temporary_place(one.argument, one.kind)
         for one in self.parameters:
             if isinstance(one.kind, FolderOfTables) and values[one.argument]:
@@ -172,33 +170,24 @@ class Algorithm:
         return places
 
     def _files(self, values: Mapping[str, Any]) -> Iterator[Path]:
-        for value in (
-            values[one.argument] for one in self.parameters if isinstance(one.kind, Input)
-        ):
-            yield from (
-                p for p in (value if isinstance(value, list) else [value]) if isinstance(p, Path)
-            )
+        for one in self.parameters:
+            given = values[one.argument]
+            if isinstance(one.kind, Input):
+                several = given if isinstance(given, list) else [given]
+                yield from (file for file in several if isinstance(file, Path))
 
     def docstring(self) -> str:
         """For `help()`: the function's own text, then its parameters and what it returns."""
-        entries = {
-            "Parameters": {one.argument: one.about.replace("`", '"') for one in self.parameters},
-            "Returns a Result with": {f'["{name}"]': about for name, about in self.figures.items()}
-            | {
-                f".{one.argument}": f"{one.kind.label}, as {one.kind.in_python}."
-                for one in self.parameters
-                if isinstance(one.kind, Output)
-            },
-        }
+        taken = [f"{one.argument}: {one.about}".replace("`", '"') for one in self.parameters]
+        returned = [f'["{name}"]: {about}' for name, about in self.figures.items()]
+        for one in self.parameters:
+            if isinstance(one.kind, Output):
+                returned.append(f".{one.argument}: {one.kind.label}, as {one.kind.in_python}.")
+        entry = textwrap.TextWrapper(88, initial_indent="  ", subsequent_indent="      ")
         parts = [textwrap.fill(paragraph, 88) for paragraph in self.help]
-        for heading, lines in entries.items():
-            wrapped = (
-                textwrap.fill(
-                    f"{name}: {about}", 88, initial_indent="  ", subsequent_indent="      "
-                )
-                for name, about in lines.items()
-            )
-            parts += ["\n".join([f"{heading}:", *wrapped])] if lines else []
+        for heading, lines in (("Parameters:", taken), ("Returns a Result with:", returned)):
+            if lines:
+                parts.append("\n".join([heading, *map(entry.fill, lines)]))
         return "\n\n".join(parts)
 
 
