@@ -107,7 +107,8 @@ def test_the_environment_stays_out_of_a_roaming_profile(computer, tmp_path, monk
     monkeypatch.setenv("LOCALAPPDATA", str(tmp_path / "Local"))
     assert settings.worker_python().startswith(str(tmp_path / "Roaming"))
     asked, _ = computer("win32", "AMD64")
-    assert settings.worker_python().startswith(str(tmp_path / "Local")) and "Roaming" not in asked
+    assert settings.worker_python().startswith(str(tmp_path / "Local"))
+    assert str(tmp_path / "Roaming") not in asked
     assert not list((tmp_path / "Roaming").rglob("phytoscope"))
 
 

@@ -1,5 +1,6 @@
 """Stand-ins for paths that pyogrio would take for addresses, and cut at a ! or a ;."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -25,10 +26,10 @@ def for_reading(file: Path) -> Iterator[Path]:
         for part in file.parent.iterdir():
             if part.stem == file.stem:
                 link = Path(folder, _STEM + part.suffix)
-                try:
-                    link.symlink_to(part)
-                except OSError:  # Windows lets few users make links
+                if os.name == "nt":  # Windows lets few users make links
                     shutil.copyfile(part, link)
+                else:
+                    link.symlink_to(part)
         yield Path(folder, _STEM + file.suffix)
 
 

@@ -1,8 +1,10 @@
 """Outputs appear whole or not at all: they are written in a hidden folder, then published."""
 
+import errno
 from collections.abc import Iterable
 from pathlib import Path
 
+from ...analysis.errors import PhytoscopeError
 from ...analysis.tables.sources import hidden_folder, join_source, split_source
 from . import targets
 from .publishing import discard, publish
@@ -31,8 +33,7 @@ class Staging:
                     targets.identity(target), self.hidden[name] / name / target.name
                 )
                 new.parent.mkdir(parents=True, exist_ok=True)
-                new.touch()  # a name that the disk cannot take fails now, not after the work
-                new.unlink()
+                _require_possible(new)
                 self.paths[name] = join_source(new, layer)
                 self._targets[new] = target
         except BaseException:
@@ -65,3 +66,18 @@ class Staging:
                     in_the_way[old] = waiting / old.name
         if moves:
             publish(moves, in_the_way, next(iter(self.hidden.values())))
+
+
+def _require_possible(file: Path) -> None:
+    """A name that the disk cannot take fails now, not after the work."""
+    try:
+        file.touch()
+    except OSError as error:
+        # Windows reports too long a path as a missing one, and a forbidden sign as invalid.
+        if error.errno not in (errno.ENAMETOOLONG, errno.ENOENT, errno.EINVAL):
+            raise
+        raise PhytoscopeError(
+            f"The disk cannot take the name {file.name[:60]} there. Choose a shorter or plainer "
+            "name, or a folder with a shorter path."
+        ) from error
+    file.unlink()
