@@ -1,5 +1,7 @@
 """Plot grids, plot summaries, rows and lost plants."""
 
+import shutil
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -242,7 +244,7 @@ def test_two_flights_are_never_mixed(summarise, field, tmp_path):
     both = saved(pd.concat([plants.assign(image=name) for name in "ab"]), tmp_path / "both.gpkg")
     with refused("counted twice"):
         summarise(input=both, plots=field / "plots.gpkg")
-    (tmp_path / "later.tif").symlink_to(field / "orthomosaic.tif")
+    shutil.copy(field / "orthomosaic.tif", tmp_path / "later.tif")
     with refused("several flights"):
         phytoscope.plant_statistics(
             input=[field / "orthomosaic.tif", tmp_path / "later.tif"],

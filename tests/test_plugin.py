@@ -20,7 +20,7 @@ import make_spectra
 import numpy as np
 import pytest
 from make_zip import ROOT, make_zip
-from support import behind_proxy, qgis_python, read
+from support import behind_proxy, qgis_python, read, require_qgis
 from toolbox import command
 
 from phytoscope.analysis.imagery.bands import CAMERAS
@@ -103,6 +103,7 @@ def test_declared_choices_are_the_implemented_ones():
 
 
 def test_the_zip_runs_in_a_clean_profile(field, tmp_path):
+    require_qgis()
     with zipfile.ZipFile(make_zip(tmp_path)) as archive:
         archive.extractall(tmp_path / "plugins")
     clean = os.environ | {
@@ -152,6 +153,7 @@ def test_the_plugins_own_code_is_python_39():
 
 
 def test_the_installer_goes_through_qgiss_proxy_and_a_failure_changes_nothing(tmp_path):
+    require_qgis()
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         variables = behind_proxy(tmp_path, proxy) | {"UV_HTTP_RETRIES": "0"}
         pins = csv.DictReader((ROOT / "resources/pins/uv.csv").read_text().splitlines())

@@ -31,6 +31,7 @@ from phytoscope.models.classifier.estimators.predictors import Predictor
 from phytoscope.models.classifier.estimators.preprocessing import Preprocessing
 from phytoscope.models.classifier.estimators.problem import Problem
 from phytoscope.models.classifier.model import Model
+from phytoscope.models.classifier.validation.folds import Fold
 
 ROWS, TARGET = make_classification(200, 8, n_informative=5, n_redundant=0, random_state=0)
 PROBLEM = Problem(ROWS, TARGET, np.arange(200), 2)
@@ -206,8 +207,8 @@ def test_the_studys_preset_runs_and_keeps_its_preprocessing(tmp_path):
 
 
 @given(st.sets(st.integers(0, 7), min_size=1))
-def test_the_quick_judge_equals_scikit_learns_lda(bands):
-    bands, fold = np.array(sorted(bands)), (np.arange(140), np.arange(140, 200))
+def test_the_quick_scorer_equals_scikit_learns_lda(bands):
+    bands, fold = np.array(sorted(bands)), Fold(np.arange(140), np.arange(140, 200))
     lda = LinearDiscriminantAnalysis("lsqr", 1 / 200, [0.5, 0.5]).fit(
         ROWS[:140, bands], TARGET[:140]
     )
