@@ -14,7 +14,13 @@ def fit_cubist(problem: Problem, committees: int) -> Predictor:
     texts = []
     for side in problem.sides:
         model = Cubist(n_committees=committees, random_state=problem.seed)
-        texts.append(model.fit(problem.rows, side.astype(float), problem.weights).model_)
+        try:
+            model.fit(problem.rows, side.astype(float), problem.weights)
+        except ValueError as error:
+            # After a perfect fit, cubist cannot read Windows' spelling of NaN in its own summary.
+            if "nan(ind)" not in str(error):
+                raise
+        texts.append(model.model_)
     arrays = laid_out(texts, problem.rows.shape[1])
     if problem.classes == 2:
         arrays |= {"weights": arrays["weights"] * [-1, 1], "bias": np.array([1.0, 0])}
