@@ -266,6 +266,18 @@ def test_gaps_are_counted_in_thinned_rows(share, field):
     )
 
 
+def test_alleys_and_weedy_tramlines_within_a_plot_are_not_gaps():
+    places = rows_of_plants(0.5, rows=10, plants=20)
+    is_planted = ~np.isin(places[:, 0], (4, 4.5, 5)) & (places[:, 1] != 3)
+    points = shapely.points(np.vstack([places[is_planted][1:], [7.2, 3]]))
+    health = np.resize(["healthy", "diseased"], len(points))
+    plants = gpd.GeoDataFrame({"health": health}, geometry=points, crs=UTM)
+    plots = gpd.GeoDataFrame(geometry=[shapely.box(-0.3, -0.4, 9.8, 7.2)], crs=UTM)
+    result = phytoscope.plot_summary(input=plants, plots=plots)
+    assert result.output["gaps"].tolist() == [1]
+    assert result["INCIDENCE"] == pytest.approx(0.5, abs=0.01)
+
+
 @needs_data
 @pytest.mark.parametrize("plant_size", [0.2, 0.25])
 def test_gaps_in_real_beds_of_four_by_four(plant_size):

@@ -173,8 +173,9 @@ def _thumbnails(
     """A random few of each class: picking the clearest would flatter the classifier."""
     labels = as_labels(plants[health])
     classes = sorted(labels.value_counts().index[:6])
-    labelled = plants.assign(_label=labels)[labels.isin(classes)]
-    chosen = labelled.sample(frac=1, random_state=0).groupby("_label").head(_PICTURES)
+    shuffled = labels[labels.isin(classes)].sample(frac=1, random_state=0)
+    drawn = shuffled.groupby(shuffled).head(_PICTURES)
+    chosen = plants.loc[drawn.index].assign(_label=drawn)
     if chosen.empty:
         return
     crops = []

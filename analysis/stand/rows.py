@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from ..arrays import Floats
+from ..arrays import Flags, Floats
 
+_ROWS_THAT_SHOW_AN_ALLEY = 5  # in fewer, deaths could make such a band
 CORNERS = {
     "south-west": (-1, -1),
     "south-east": (1, -1),
@@ -128,10 +129,22 @@ def number_rows(
         for plant in np.setdiff1d(np.arange(1, counted[-1]), counted):
             place = np.interp(plant, counted, places), np.median(across[rows])
             gaps.append((number, int(plant), *(place @ pattern.axes)))
-    return (
-        pd.DataFrame(numbers, columns=["row", "plant"]),
-        pd.DataFrame(gaps, columns=["row", "plant", "x", "y"]),
-    )
+    table = pd.DataFrame(gaps, columns=["row", "plant", "x", "y"])
+    empty = table[["x", "y"]].to_numpy(float) @ pattern.axes.T
+    # Where a row bends or steps aside, its plants stand beside the places that look empty.
+    reach = 0.5 * pattern.spacing, 0.7 * pattern.row_spacing
+    is_gap = KDTree(np.column_stack([along, across]) / reach).query(empty / reach, p=np.inf)[0] > 1
+    if even_ends and len(members) >= _ROWS_THAT_SHOW_AN_ALLEY:
+        is_gap &= ~_in_alley(empty[:, 0], along[row >= 0], pattern.spacing)
+    return pd.DataFrame(numbers, columns=["row", "plant"]), table[is_gap]
+
+
+def _in_alley(gaps: Floats, plants: Floats, spacing: float) -> Flags:
+    """Which gaps lie in a narrow band that crosses every row. Places are along the rows."""
+    edges = np.hstack([-np.inf, np.sort(plants), np.inf])
+    after = np.searchsorted(edges, gaps)
+    width = edges[after] - edges[after - 1]
+    return np.asarray((width > 1.5 * spacing) & (width < 6 * spacing))
 
 
 def _level(ends: Points, outermost: int, spacing: float) -> float:
@@ -151,8 +164,8 @@ def _row_lines(across: Floats, pattern: Pattern, bounded: bool) -> Floats:
     peaks: list[int] = []
     for top in tops[np.argsort(density[tops], kind="stable")[::-1]]:
         away = min((abs(top - other) for other in peaks), default=20)
-        # A row with few plants left is known by lying just where a row should.
-        in_place = bounded and abs(away - 20) <= 2
+        # Three plants just where a row should lie are one; fewer may be weeds in a tramline.
+        in_place = bounded and abs(away - 20) <= 2 and density[top] > 2
         if away >= 13 and (density[top] >= 0.2 * density.max() or in_place):
             peaks.append(top)
     return np.asarray(origin + (np.sort(peaks) + 0.5) * step)

@@ -59,7 +59,7 @@ class Observation:
         if (doubles := seam_doubles(layer)).any():
             state(f"{name}: {doubles.sum()} plants were found in two tiles, and count once.")
         rows = np.flatnonzero(verdicts.is_plant & layer.geometry.notna() & ~doubles)
-        plants = layer.iloc[rows].reset_index(drop=True)
+        plants = layer if len(rows) == len(layer) else layer.iloc[rows].reset_index(drop=True)
         return cls(name, plants, verdicts.diseased.to_numpy()[rows], rows, images)
 
 

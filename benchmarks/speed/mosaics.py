@@ -106,7 +106,7 @@ def farm(folder):
 def _mapped(about, given):
     clear(given)
     seconds, memory, _ = whole_command(command("mapdisease", **given))
-    plants = gpd.read_file(given["output_plots"])["plants"].sum()
+    plants = gpd.read_file(given["output_plots"], layer="disease")["plants"].sum()
     print(
         f"| mapdisease | {about}; {plants:,} plants | | | | {seconds:.1f} | | {memory:,.0f} |",
         flush=True,

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ...analysis.arrays import Floats
+from ...analysis.arrays import Flags, Floats
 from ...analysis.errors import PhytoscopeError
 from ...analysis.health.verdicts import with_predictions
 from ...analysis.imagery.reader import Imagery
@@ -14,8 +14,11 @@ from ...analysis.spectra.columns import band_columns, band_name
 from ...analysis.tables.columns import unused_name
 from ...analysis.zonal.measuring import Plan
 from ...analysis.zonal.recipe import Recipe
+from .estimators.predictors import Matrix
 from .features import feature_rows, is_measured
 from .model import Model
+
+_VALUES_AT_ONCE = 1_000_000
 
 
 def rows_for(model: Model, table: pd.DataFrame) -> Floats:
@@ -29,9 +32,10 @@ def verdict_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     """For each row: health, confidence, unfamiliar and each class's probability; or severity."""
     rows = rows_for(model, table)
     measured = is_measured(rows)
-    rows = rows[measured]
-    y_pred, probabilities = model.pipeline.predict(rows)
-    unfamiliar = model.familiarity.is_unfamiliar(model.pipeline.scaled(rows))
+    # A batch at a time, or each step of the pipeline would copy a whole farm's table.
+    batches = np.array_split(np.flatnonzero(measured), 1 + rows.size // _VALUES_AT_ONCE)
+    judged = [_judged(model, rows[batch]) for batch in batches]
+    y_pred, probabilities, unfamiliar = map(np.concatenate, zip(*judged, strict=True))
     columns = {"severity": y_pred}
     if model.classes:
         columns = {
@@ -44,12 +48,17 @@ def verdict_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
         columns[unused_name(heading, columns)] = column.round(4)
     if not measured.all():
         warn(f"{(~measured).sum()} of {len(table)} rows have no measurements, so no verdict.")
-    if unfamiliar.sum() > 0.1 * len(rows):
+    if unfamiliar.sum() > 0.1 * len(unfamiliar):
         warn(
             f"{unfamiliar.mean():.0%} of the rows are unlike anything in training (another date, "
             "camera or scale?) and are marked unfamiliar. Label some of them and train again."
         )
     return pd.DataFrame(columns, index=table.index[measured]).reindex(table.index)
+
+
+def _judged(model: Model, rows: Floats) -> tuple[Matrix, Floats, Flags]:
+    y_pred, probabilities = model.pipeline.predict(rows)
+    return y_pred, probabilities, model.familiarity.is_unfamiliar(model.pipeline.scaled(rows))
 
 
 def with_verdicts(model: Model, table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
