@@ -94,6 +94,8 @@ def test_nothing_resumes_across_a_changed_file(tmp_path):
 
 @pytest.fixture(scope="module")
 def cluster():
+    if os.name == "nt":
+        pytest.skip("a cluster of processes stalls under wine")
     options = {
         "threads_per_worker": 1,
         "dashboard_address": None,
