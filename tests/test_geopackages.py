@@ -72,11 +72,14 @@ def test_twelve_writers_lose_nothing_in_twenty_rounds(boundary, tmp_path, monkey
 @pytest.mark.parametrize("journal", ["delete", "wal"])
 def test_edits_that_another_program_saves_meanwhile_are_kept(journal, boundary, tmp_path):
     pyogrio.write_dataframe(gpd.pd.DataFrame({"edit": [0]}), file := tmp_path / "a.gpkg", "notes")
+    with closing(
+        sqlite3.connect(file)
+    ) as database:  # this does not wait for a lock, so do it first
+        database.execute(f"PRAGMA journal_mode = {journal}")
     saved, done = [0], threading.Event()
 
     def edit():
         with closing(sqlite3.connect(file, 30)) as database:
-            database.execute(f"PRAGMA journal_mode = {journal}")
             while not done.wait(0.002):
                 with database:
                     database.execute("INSERT INTO notes (edit) VALUES (?)", [len(saved)])

@@ -35,6 +35,11 @@ def content(path):
         return pd.DataFrame(dataset.read().reshape(dataset.count, -1).T)
 
 
+def require_dask():
+    if os.name == "nt":
+        pytest.skip("Dask's clusters stall under wine")
+
+
 @pytest.fixture(scope="module")
 def jobs(field, detector, tmp_path_factory):
     """Each long job's arguments, and the result of an undisturbed local run."""
@@ -94,8 +99,7 @@ def test_nothing_resumes_across_a_changed_file(tmp_path):
 
 @pytest.fixture(scope="module")
 def cluster():
-    if os.name == "nt":
-        pytest.skip("a cluster of processes stalls under wine")
+    require_dask()
     options = {
         "threads_per_worker": 1,
         "dashboard_address": None,
@@ -149,6 +153,7 @@ def test_the_model_travels_once_and_a_killed_worker_changes_nothing(jobs, cluste
 
 @pytest.mark.parametrize("dying", ["workers", "scheduler"])
 def test_a_cluster_that_dies_ends_the_run_with_a_message(dying, jobs, tmp_path, monkeypatch):
+    require_dask()
     monkeypatch.setattr(connecting, "_WAIT_SECONDS", 1)
     options = {
         "processes": False,
@@ -169,6 +174,7 @@ def test_a_cluster_that_dies_ends_the_run_with_a_message(dying, jobs, tmp_path, 
 
 
 def test_a_scheduler_that_is_not_there_is_named(jobs, tmp_path, monkeypatch):
+    require_dask()
     monkeypatch.setattr(connecting, "_WAIT_SECONDS", 0.5)
     with LocalCluster(n_workers=0, dashboard_address=None, host="127.0.0.1") as empty:
         options = jobs["vegetation_indices"][0] | {
