@@ -24,7 +24,7 @@ from .imagery.opening import open_images
 from .imagery.reader import Imagery
 from .tables.columns import find_column, with_columns
 from .tables.dates import ordinal
-from .tables.reading import SOURCE
+from .tables.reading import file_of
 
 COLUMN = "flight"
 _EVERYWHERE = "all"
@@ -98,9 +98,9 @@ class Flight:
         Layers do not store folders, which can be private. The list is empty unless all are found.
         """
         column = find_column(plants, "image")
-        source = plants.attrs.get(SOURCE)
+        source = file_of(plants)
         names = plants[column].dropna().unique() if column and source else []
-        folders = list(Path(source).absolute().parents)[:2] if source else []
+        folders = list(source.absolute().parents)[:2] if source else []
         beside = [[folder / Path(str(name)).name for name in names] for folder in folders]
         found: dict[str, Imagery] = {}
         wanted = self.imagery.split(",") if self.imagery else []
@@ -132,7 +132,7 @@ def require_earlier(earlier: pd.DataFrame, plants: pd.DataFrame, given: Sequence
         raise PhytoscopeError(
             f"EARLIER is of {first.date}, after INPUT's {second.date}. Exchange the two."
         )
-    if first.imagery != second.imagery and _mosaics_of(earlier, given):
+    if first.imagery != second.imagery and _mosaics_of([earlier], given)[0]:
         raise PhytoscopeError("IMAGERY is of EARLIER's flight. Give that of INPUT's.")
 
 
@@ -147,7 +147,7 @@ def imagery_by_flight(
         return [Flight.of(layer).find_imagery(layer) for layer in layers]
     given = given if len(given) == len(layers) else joined(given)
     for find in (_mosaics_of, _mosaics_named_in):
-        found = [find(layer, given) for layer in layers]
+        found = find(layers, given)
         if sorted(id(image) for some in found for image in some) == sorted(map(id, given)):
             return found
     if len(given) != len(layers):
@@ -158,15 +158,21 @@ def imagery_by_flight(
     return [[image] for image in given]
 
 
-def _mosaics_of(plants: pd.DataFrame, images: Sequence[Imagery]) -> list[Imagery]:
-    own = imagery_in(plants).split(",")
-    return [image for image in images if identity(image) in own]
+def _mosaics_of(layers: Sequence[pd.DataFrame], images: Sequence[Imagery]) -> list[list[Imagery]]:
+    known = [(identity(image), image) for image in images]  # this reads pixels, so only once
+    recorded = (imagery_in(layer).split(",") for layer in layers)
+    return [[image for name, image in known if name in own] for own in recorded]
 
 
-def _mosaics_named_in(plants: pd.DataFrame, images: Sequence[Imagery]) -> list[Imagery]:
-    column = find_column(plants, "image")
-    names = set(plants[column]) if column else set()
-    return [image for image in images if names & set(image.names)]
+def _mosaics_named_in(
+    layers: Sequence[pd.DataFrame], images: Sequence[Imagery]
+) -> list[list[Imagery]]:
+    found = []
+    for layer in layers:
+        column = find_column(layer, "image")
+        names = set(layer[column]) if column else set()
+        found.append([image for image in images if names & set(image.names)])
+    return found
 
 
 def was_searched(table: pd.DataFrame) -> bool:

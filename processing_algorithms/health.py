@@ -220,13 +220,13 @@ def train_classifier(
     """
     from ..analysis.health.survey import labelled, own_labels
     from ..analysis.plots.membership import Plots
-    from ..analysis.tables.reading import read_layer
+    from ..analysis.tables.reading import require_layer
     from ..models.classifier.task import Options
 
     table = input
     if plots is not None:
         outlines = Plots.drawn_in(plots, plot_field)
-        table = outlines.named(table, outlines.containing(read_layer(table, "INPUT")))
+        table = outlines.named(table, outlines.containing(require_layer(table, "INPUT")))
     options = Options(
         label_field=label_field,
         method=method,

@@ -181,7 +181,7 @@ def plot_summary(
     from ..analysis.plots.membership import Plots
     from ..analysis.stand.tracking import Observation
     from ..analysis.tables import styles
-    from ..analysis.tables.reading import read_layer
+    from ..analysis.tables.reading import require_layer
     from ..models.classifier.model import Model
 
     if (plots is None) != bool(group_field) or (earlier is not None and plots is None):
@@ -196,7 +196,7 @@ def plot_summary(
         outlines, plot_of = Plots.grouping(input, group_field)
         stand = summary.Stand.of_groups(input, verdicts, outlines, plot_of)
     else:
-        plants = read_layer(input, "INPUT")
+        plants = require_layer(input, "INPUT")
         outlines = Plots.drawn_in(plots, plot_field)
         plot_of = outlines.containing(plants)
         given = common.open_mosaics(imagery, None, bands, scale) if imagery else []

@@ -18,7 +18,15 @@ from ..health.verdicts import Verdicts
 from ..imagery.reader import Imagery
 from ..provenance import state, warn
 from ..stand.canopy import look_at
-from ..stand.tracking import Observation, State, counts_by_plot, found_states, track, with_lost
+from ..stand.tracking import (
+    Observation,
+    State,
+    counts_by_plot,
+    found_states,
+    incidence_of_living,
+    track,
+    with_lost,
+)
 from ..tables.columns import find_column, with_columns
 from .incidence import ErrorCounts, corrected, wilson
 from .membership import Plots
@@ -85,7 +93,7 @@ def summarise_plots(plots: Plots, stand: Stand, errors: ErrorCounts | None) -> p
     lost = counts[State.LOST].to_numpy()
     rated = flagged + counts[State.HEALTHY].to_numpy()
     living = rated + counts[State.UNRATED].to_numpy()
-    of_living = flagged / np.where(rated, rated, np.nan)
+    of_living = incidence_of_living(counts)
     incidence = with_lost(of_living, counts)
     _, low, high = wilson(incidence * (rated + lost), rated + lost)
     shares = {"incidence": incidence, "ci_low": low, "ci_high": high}
@@ -128,8 +136,7 @@ def field_incidence(stand: Stand) -> float | None:
     """Over all plots together; None without verdicts, or if deaths may hide in a tenth of them."""
     sizes = stand.counts.sum(axis=1)
     counts = stand.counts.sum().to_frame().T
-    rated = counts[State.DISEASED] + counts[State.HEALTHY]
-    (incidence,) = with_lost((counts[State.DISEASED] / rated).to_numpy(), counts)
+    (incidence,) = with_lost(incidence_of_living(counts), counts)
     is_known = np.isfinite(incidence) and sizes[hidden_deaths(stand)].sum() <= 0.1 * sizes.sum()
     return float(incidence) if is_known else None
 

@@ -258,6 +258,12 @@ def counts_by_plot(states: Integers, plot_of: Numbers, plots: int) -> pd.DataFra
     return pd.DataFrame(counts, columns=list(State))
 
 
+def incidence_of_living(counts: pd.DataFrame) -> Floats:
+    """Each plot's diseased share of its rated plants, or NaN if it has none."""
+    rated = counts[State.DISEASED] + counts[State.HEALTHY]
+    return np.asarray(counts[State.DISEASED] / rated)
+
+
 def with_lost(share_of_living: Floats, counts: pd.DataFrame) -> Floats:
     """Each plot's incidence, from that among its living plants. Lost plants are diseased.
 

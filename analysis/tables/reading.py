@@ -150,7 +150,11 @@ def read_located_rows(source: Source) -> pd.DataFrame:
 
 def read_layer(source: Source, parameter: str, polygons: bool = False) -> gpd.GeoDataFrame:
     """Points or polygons."""
-    layer = read_located_rows(source)
+    return require_layer(read_located_rows(source), parameter, polygons)
+
+
+def require_layer(layer: pd.DataFrame, parameter: str, polygons: bool = False) -> gpd.GeoDataFrame:
+    """Rows that were read already, provided that they are points or polygons."""
     if not isinstance(layer, gpd.GeoDataFrame):
         raise PhytoscopeError(
             f"{parameter} has no geometry. Choose a layer, or a table with numbers in columns "

@@ -21,6 +21,11 @@ def join_source(file: Path, layer: str | None) -> Path:
     return Path(f"{file}{_MARK}{layer}") if layer else file
 
 
+def is_geopackage(file: Path) -> bool:
+    """Whether the file's name says that it is one."""
+    return file.suffix.lower() == ".gpkg"
+
+
 def default_layer(file: Path) -> str:
     """The file's own name, less any opening signs, which GDAL does not take in a layer's."""
     return file.stem.lstrip(SIGNS) or "layer"

@@ -12,7 +12,15 @@ from ..geometry.shapes import Numbers, shapes_in
 from ..plots.membership import Plots
 from ..plots.summary import require_known_incidence
 from ..provenance import warn
-from ..stand.tracking import Observation, State, Tracks, counts_by_plot, track, with_lost
+from ..stand.tracking import (
+    Observation,
+    State,
+    Tracks,
+    counts_by_plot,
+    incidence_of_living,
+    track,
+    with_lost,
+)
 from ..tables.columns import as_keys, require_numbers, with_columns
 from ..tables.measure import Measure
 from .season import Season
@@ -103,8 +111,7 @@ def _incidence_curves(tracks: Tracks, plot_of: Numbers, plots: Plots, season: Se
     was_known = np.logical_or.accumulate(tracks.rows >= 0, axis=1)
     for states, known, name in zip(tracks.states.T, was_known.T, season.names, strict=True):
         counts = counts_by_plot(states[known], plot_of[known], len(plots.table))
-        rated = counts[State.DISEASED] + counts[State.HEALTHY]
-        incidence = with_lost((counts[State.DISEASED] / rated).to_numpy(), counts)
+        incidence = with_lost(incidence_of_living(counts), counts)
         unseen = (2 * counts[State.UNSEEN] > counts.sum(axis=1)).to_numpy()
         if unseen.any():
             warn(f"{name} searched under half of the plots {listed(plots.names[unseen], 20)}.")

@@ -17,7 +17,7 @@ from ..provenance import state
 from ..stand.tracking import Observation
 from ..tables.columns import as_key, require_column
 from ..tables.dates import as_days, ordinal
-from ..tables.reading import name_of, read_layer
+from ..tables.reading import name_of, require_layer
 
 _BY_NAME = "as NAME=DATE for each layer, such as june.gpkg=2026-06-14,july.gpkg=2026-07-12"
 
@@ -96,7 +96,7 @@ class Season:
         """Each flight's plants and their health. `images` come in the order of the inputs."""
         found = []
         for table, name, place in zip(self.tables, self.names, self.order, strict=True):
-            layer = read_layer(table, "INPUT")
+            layer = require_layer(table, "INPUT")
             verdicts = Verdicts.of(layer, health_field, healthy)
             found.append(Observation.of(name, layer, verdicts, images[place]))
         return found

@@ -17,6 +17,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ...analysis.tables.geopackage import Update, is_committed
+from ...analysis.tables.sources import is_geopackage
 
 _JOURNAL = "journal.json"
 # Held while outputs are between places. Whoever would end the process takes it first.
@@ -82,7 +83,7 @@ def _settle(journal: Path) -> None:
 
 
 def _is_gpkg(file: Path) -> bool:
-    return file.suffix.lower() == ".gpkg" and file.is_file()
+    return is_geopackage(file) and file.is_file()
 
 
 def _needs_merging(new: Path, target: Path) -> bool:

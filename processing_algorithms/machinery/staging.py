@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...analysis.errors import PhytoscopeError
-from ...analysis.tables.sources import hidden_folder, join_source, split_source
+from ...analysis.tables.sources import hidden_folder, is_geopackage, join_source, split_source
 from . import targets
 from .publishing import discard, publish
 
@@ -58,7 +58,7 @@ class Staging:
             places = {file: target.with_name(file.name) for file in new.parent.iterdir()}
             places = {file: to for file, to in places.items() if to.resolve() not in styles}
             moves |= {file: to for file, to in places.items() if to not in moves.values()}
-            if targets.is_geopackage(new) and new.is_file():
+            if is_geopackage(new) and new.is_file():
                 continue
             (waiting := new.parent.with_suffix(".old")).mkdir()
             for old in (*places.values(), *targets.companions(target)):

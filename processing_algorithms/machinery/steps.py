@@ -21,7 +21,6 @@ from .declaration import (
     registered,
     staging_token,
 )
-from .edges import delivered
 from .parameters import Kind, Output, RasterOutput, ValueOutput
 from .publishing import discard
 from .results import Result
@@ -156,6 +155,7 @@ def _run(algorithm: Algorithm, arguments: dict[str, Any], folder: Path) -> Resul
 
 
 def _trained_apart(arguments: dict[str, Any], folder: Path) -> Result:
+    from ...analysis.tables.writing import write_rows
     from ...models.classifier.model import Model
     from .worker import run_apart
 
@@ -163,7 +163,7 @@ def _trained_apart(arguments: dict[str, Any], folder: Path) -> Result:
     for name, value in arguments.items():
         if hasattr(value, "columns"):
             files[name] = folder / f"{name}.gpkg"
-            delivered(value.copy(deep=False), files[name])
+            write_rows(value, files[name])
     figures = run_apart("trainclassifier", arguments | files, staging_token.get())
     return Result(**figures, output=Model.load(files["output"]))
 

@@ -7,17 +7,12 @@ from pathlib import Path
 from ...analysis.errors import PhytoscopeError, listed
 from ...analysis.folders import is_litter
 from ...analysis.tables import geopackage
-from ...analysis.tables.sources import default_layer, split_source
+from ...analysis.tables.sources import default_layer, is_geopackage, split_source
 
 _FOLDER_MARK = ".phytoscope-output"
 # Left beside a replaced file, these would describe the old one.
 _SIDECARS = (".aux.xml", ".ovr", ".msk")
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qpj", ".qix", ".sbn", ".sbx")
-
-
-def is_geopackage(file: Path) -> bool:
-    """Whether the file's name says that it is one."""
-    return file.suffix.lower() == ".gpkg"
 
 
 def identity(file: Path) -> tuple[int, int] | str:
